@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 OLDEST = scikit-learn==1.6.0 numpy==1.26.4 scipy==1.11.4 joblib==1.4.2 narwhals==2.0.1 'pandas<3' 'pyarrow<18'
 
-.PHONY: demo test test-oldest lint docs package peers benchmark studies
+.PHONY: demo test test-oldest test-newest lint docs package peers benchmark studies
 
 # One stamp for each extra, so that a target installs only what it needs.
 $(VENV)/has-%: pyproject.toml
@@ -21,6 +21,12 @@ test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet -e ".[test]" $(OLDEST)
 	.venv-oldest/bin/python -m pytest -q -n auto
+
+# The newest numpy, scipy and scikit-learn need a newer Python, which conda-forge has.
+test-newest:
+	micromamba create --quiet --yes --prefix ./.venv-newest --channel conda-forge python pip
+	.venv-newest/bin/python -m pip install --quiet --upgrade -e ".[test]" numpy scipy scikit-learn
+	.venv-newest/bin/python -m pytest -q -n auto
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """What all estimators share: fitting in two stages, so that a resample repeats only the second."""
 
-import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -11,7 +10,7 @@ from sklearn.utils import Tags
 
 from ._core.arrays import Array
 from ._inputs.targets import weight_unit
-from ._runtime import single_blas_thread
+from ._runtime import single_blas_thread, warn
 
 _WIDE = 200  # columns
 
@@ -66,7 +65,7 @@ class Estimator(BaseEstimator):
         self.is_fitted_ = True
         for message, category in self._findings:
             if category is not None:
-                warnings.warn(message, category, stacklevel=4)
+                warn(message, category, stacklevel=4)
         return training
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from ._core.arrays import Array, are_counts
 from ._inputs.frame import take_rows
 from ._inputs.options import check_held_out_once
+from ._runtime import run_tasks
 from .exceptions import EstimationError
 
 Folds = list[tuple[Array, Array]]
@@ -82,10 +82,8 @@ def cross_predict(
 ) -> Array:
     """Out-of-fold predictions of each row of ``targets``; NaN outside the folds."""
     tasks = [(i, train, test) for i in range(len(targets)) for train, test in folds]
-    outputs = Parallel(n_jobs=n_jobs)(
-        delayed(_fit_and_predict)(learner, "predict", X, targets[i], weight, train, test)
-        for i, train, test in tasks
-    )
+    fits = [(learner, "predict", X, targets[i], weight, train, test) for i, train, test in tasks]
+    outputs = run_tasks(_fit_and_predict, fits, n_jobs)
     predictions = np.full(targets.shape, np.nan)
     for (i, _, test), output in zip(tasks, outputs, strict=True):
         predictions[i, test] = output
@@ -125,10 +123,8 @@ def cross_fit_classifier(
     """The classifier fitted to all rows, and each row's probability from a fit without it."""
     rows, labels = np.flatnonzero(weight), labels.astype(np.intp)
     folds = make_folds(cv, rows, labels, random_state)
-    whole, *outputs = Parallel(n_jobs=n_jobs)(
-        delayed(_fit_and_predict)(learner, "predict_proba", X, labels, weight, train, test)
-        for train, test in [(rows, None), *folds]
-    )
+    fits = [(learner, "predict_proba", X, labels, weight, *fold) for fold in [(rows, None), *folds]]
+    whole, *outputs = run_tasks(_fit_and_predict, fits, n_jobs)
     probability = np.empty(len(labels))
     for (_, test), output in zip(folds, outputs, strict=True):
         probability[test] = output[:, 1]

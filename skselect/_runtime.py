@@ -1,20 +1,18 @@
-"""The process-wide settings that our speed depends on."""
+"""Threads, workers and warnings, handled so that the process is left as it was found."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
-import numpy as np
+from joblib import Parallel, delayed
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-# glibc hands freed blocks back to the kernel until it has seen a large one freed. In a fresh
-# worker, faulting them in again costs 40% of a resample. This array is never touched.
-np.empty(2_000_000)
-
-_lock = threading.Lock()
-_limit = ExitStack()
-_n_inside = 0
+_is_muted = ContextVar("skselect_is_muted", default=False)
 
 
 @cache
@@ -22,20 +20,48 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def single_blas_thread() -> AbstractContextManager[Any]:
+    """Our matrix products are a few columns wide, which threads only slow down.
+
+    The limit is process-wide, so only the main thread sets it. Threads that set and restored it
+    in overlapping turns would leave it at 1.
+    """
+    if threading.current_thread() is threading.main_thread():
+        return _blas().limit(limits=1)
+    return nullcontext()
+
+
+def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+    """Warn, unless inside :func:`muted`. ``stacklevel`` counts from the caller."""
+    if not _is_muted.get():
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
+
+
 @contextmanager
-def single_blas_thread() -> Iterator[None]:
-    """Our matrix products are a few columns wide, which threads only slow down. One thread also
-    keeps parallel resamples from oversubscribing the cores, and the same for any ``n_jobs``."""
-    # The limit is process-wide, so the last thread to leave is the one that lifts it.
-    global _n_inside
-    with _lock:
-        if _n_inside == 0:
-            _limit.enter_context(_blas().limit(limits=1))
-        _n_inside += 1
+def muted() -> Iterator[None]:
+    """Silence our own warnings in this thread. The warning filters are shared by all threads."""
+    token = _is_muted.set(True)
     try:
         yield
     finally:
-        with _lock:
-            _n_inside -= 1
-            if _n_inside == 0:
-                _limit.close()
+        _is_muted.reset(token)
+
+
+def run_tasks(
+    function: Callable[..., Any],
+    tasks: Iterable[tuple[Any, ...]],
+    n_jobs: int | None,
+    **options: Any,
+) -> Any:
+    """``function(*task)`` for each task, under the caller's scikit-learn configuration.
+
+    scikit-learn's own ``Parallel`` also rewrites the warning filters, which threads can garble.
+    """
+    config = get_config()
+    calls = [delayed(_run_configured)(config, function, *task) for task in tasks]
+    return Parallel(n_jobs, **options)(calls)
+
+
+def _run_configured(config: dict[str, Any], function: Callable[..., Any], *args: Any) -> Any:
+    with config_context(**config):
+        return function(*args)

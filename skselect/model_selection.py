@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold, check_cv
-from sklearn.utils.parallel import Parallel, delayed
 
 from ._core.arrays import Array
 from ._inputs.frame import Frame, n_rows_of, take_rows
 from ._inputs.options import check_held_out_once
 from ._inputs.specs import resolve_column
 from ._inputs.targets import read_vector
+from ._runtime import run_tasks
 
 __all__ = ["SelectionKFold", "TreatmentKFold", "cross_val_predict_proba"]
 
@@ -98,7 +98,5 @@ def cross_val_predict_proba(
     folds = list(splitter.split(X, y))
     tested = np.concatenate([test for _, test in folds])
     check_held_out_once(tested, np.arange(n_rows_of(X)))
-    parts = Parallel(n_jobs=n_jobs)(
-        delayed(_fold_probabilities)(estimator, X, y, *fold) for fold in folds
-    )
+    parts = run_tasks(_fold_probabilities, [(estimator, X, y, *fold) for fold in folds], n_jobs)
     return np.concatenate(parts)[tested.argsort()]

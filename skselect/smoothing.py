@@ -26,7 +26,7 @@ def thread_mapper(n_jobs: int | None) -> Mapper:
     def mapper(function: Callable[[Array], Array], batches: list[Array]) -> Any:
         if len(batches) == 1:
             return [function(batches[0])]
-        return Parallel(n_jobs=n_jobs, prefer="threads")(map(delayed(function), batches))
+        return Parallel(n_jobs=n_jobs, require="sharedmem")(map(delayed(function), batches))
 
     return mapper
 

@@ -45,7 +45,7 @@ def run_sums(values: Array, starts: Array) -> Array:
 
 
 def run_lengths(starts: Array, total: int) -> Array:
-    return np.append(starts[1:], total) - starts
+    return np.concatenate([starts[1:], [total]]) - starts
 
 
 def are_counts(weight: Array) -> bool:

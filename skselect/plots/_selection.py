@@ -1,6 +1,5 @@
 """What a selection model changed, and how well the data pin down ρ."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,8 +10,7 @@ from .._core.arrays import Array, spread_rows
 from .._core.normal import Z_95
 from .._inputs.frame import Frame, n_rows_of, take_rows
 from .._inputs.targets import read_vector, read_weights
-from .._runtime import single_blas_thread
-from ..exceptions import SelectionWarning
+from .._runtime import muted, single_blas_thread
 from ..selection.classifier import HeckmanClassifier
 from ..selection.regressor import HeckmanRegressor
 from ..selection.switching import SwitchingRegressor
@@ -41,8 +39,7 @@ class CoefficientDisplay(Display):
         frame = Frame.for_predict(model, X)
         observed = ~read_vector(y, "y", frame.n_rows).missing
         weight = read_weights(sample_weight, frame.n_rows) * observed
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", SelectionWarning)  # the fitted model has given them
+        with muted():  # the fitted model has given the warnings
             naive = clone(model).set_params(if_fully_observed="ols").fit(X, y, weight)
         columns = model._equations.outcome.read(frame).columns()
         rows = np.flatnonzero(observed)[spread_rows(int(observed.sum()), 100_000)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -83,6 +84,10 @@ def _default_measure(final: Any, data: Any, weight: Array) -> Any:
     return final._statistic()
 
 
+def _read_attribute(name: str, fitted: Any) -> Any:
+    return attrgetter(name)(final_step(fitted))
+
+
 def bootstrap(
     estimator: Any,
     X: Any,
@@ -146,8 +151,7 @@ def bootstrap(
     if reselect_bandwidth and not np.iterable(bandwidth):
         raise ValueError("reselect_bandwidth=True needs bandwidth='cv', 'plugin' or a list.")
     if isinstance(statistic, str):
-        read = attrgetter(statistic)
-        statistic = lambda fitted: read(final_step(fitted))  # noqa: E731
+        statistic = partial(_read_attribute, statistic)
     elif statistic is not None and not callable(statistic):
         raise ValueError(f"statistic must be a function or an attribute's name; got {statistic!r}.")
     measure = _default_measure if statistic is None else None

@@ -3,7 +3,6 @@
 import importlib.util
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -14,12 +13,11 @@ import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils import check_random_state
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.arrays import Array
 from .._extras import require
 from .._inputs.options import check_choice
-from .._runtime import single_blas_thread
+from .._runtime import muted, run_tasks, single_blas_thread
 from ..exceptions import BootstrapError
 from .job import ResamplingJob
 
@@ -45,7 +43,7 @@ def run_resamples(
         entropy = int(check_random_state(random_state).randint(2**31))
     results: list[Array | str] = []
     errors: list[str] = []
-    with _progress_bar(progress, n_resamples) as advance:
+    with single_blas_thread(), _progress_bar(progress, n_resamples) as advance:
         for batch in _batches(job, entropy, n_resamples, n_jobs):
             results += batch
             errors += [result for result in batch if isinstance(result, str)]
@@ -63,7 +61,9 @@ def _batches(
     job: ResamplingJob, entropy: int, n_resamples: int, n_jobs: int | None
 ) -> Iterator[list[Array | str]]:
     job, done, n_workers = replace(job, training=None), 0, effective_n_jobs(n_jobs)
-    if n_workers > 1 and isinstance(get_active_backend()[0], LokyBackend):
+    backend = get_active_backend()[0]
+    return_as = "generator" if backend.supports_return_generator else "list"
+    if n_workers > 1 and isinstance(backend, LokyBackend):
         done, began = min(2, n_resamples), time.perf_counter()
         yield _run_batch(job, entropy, 0, done)
         if (time.perf_counter() - began) * (n_resamples - done) < _WORTH_PROCESSES * done:
@@ -71,11 +71,11 @@ def _batches(
     size = max(1, n_resamples // (100 if n_workers == 1 else n_workers * _BATCHES_PER_WORKER))
     for attempts_left in reversed(range(_ATTEMPTS)):
         tasks = [
-            delayed(_run_batch)(job, entropy, start, min(start + size, n_resamples))
+            (job, entropy, start, min(start + size, n_resamples))
             for start in range(done, n_resamples, size)
         ]
         try:
-            for batch in Parallel(n_workers, return_as="generator", batch_size=1)(tasks):
+            for batch in run_tasks(_run_batch, tasks, n_workers, return_as=return_as, batch_size=1):
                 done += len(batch)
                 yield batch
             return
@@ -87,21 +87,14 @@ def _batches(
 def _run_batch(job: ResamplingJob, entropy: int, start: int, stop: int) -> list[Array | str]:
     """Each resample has its own seed, so the draws do not depend on who computes them."""
     results: list[Array | str] = []
-    with single_blas_thread(), _quietly():
+    # The fit to all rows has already warned; resamples would only repeat it.
+    with single_blas_thread(), muted():
         for i in range(start, stop):
             try:
                 results.append(job.evaluate((entropy, i)))
             except ValueError as error:
                 results.append(str(error))
     return results
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The fit to all rows has already warned; resamples would only repeat it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        yield
 
 
 @contextmanager
