@@ -58,7 +58,9 @@ class Table:
             {name: self[name] for name in self.columns},
             index=index if index.nlevels > 1 else index.get_level_values(0),
         )
-        frame.attrs = {"facts": dict(self.facts), "notes": list(self.notes)}
+        # Parquet stores attrs as JSON.
+        facts = {k: v if isinstance(v, int | float) else str(v) for k, v in self.facts.items()}
+        frame.attrs = {"facts": facts, "notes": list(self.notes)}
         return frame
 
     def _rows(self) -> list[list[str]]:

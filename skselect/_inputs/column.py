@@ -11,6 +11,22 @@ import numpy as np
 from .._core.arrays import Array
 
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_MISSING_TYPES = ("NoneType", "NAType", "NaTType")  # by name, as pandas is optional
+_TOO_WIDE_FOR_NUMPY = (nw.Decimal, nw.Int128, nw.UInt128)
+
+
+class UnreadableColumnError(ValueError, TypeError):
+    """A column of objects. scikit-learn's conventions ask for a ``TypeError`` here."""
+
+    def __init__(self, label: str, kind: str) -> None:
+        super().__init__(label, kind)
+
+    def __str__(self) -> str:
+        label, kind = self.args
+        return (
+            f"{label} holds {kind} objects, but each value of this argument must be a string or "
+            "a number. Convert the column or leave it out."
+        )
 
 
 @dataclass(frozen=True)
@@ -38,10 +54,17 @@ class Column:
                 "or leave it out."
             )
 
+    def refuse_objects(self) -> None:
+        """Raise unless every level is text or a number."""
+        self.refuse_dates()
+        for level in self.levels or ():
+            if not isinstance(level, str | bytes | numbers.Number | np.bool_):
+                raise UnreadableColumnError(self.label, type(level).__name__)
+
     def numbers(self) -> Array:
         if self.levels is None:
             return self.values
-        self.refuse_dates()
+        self.refuse_objects()
         if self.is_text:
             example = next(level for level in self.levels if isinstance(level, str | bytes))
             raise ValueError(
@@ -77,25 +100,29 @@ class Column:
         return self
 
 
-def read_column(data: Any, label: str) -> Column:
-    """Read a series of any library, a masked or plain array, or a list."""
+def read_column(data: Any, label: str, *, as_ids: bool = False) -> Column:
+    """Read a series of any library, a masked or plain array, or a list.
+
+    With ``as_ids``, numbers that float64 could round together are kept exact, as levels.
+    """
     series = nw.from_native(data, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
-        return _read_array(as_array(data), label)
-    dtype = series.dtype
+        return _read_array(as_array(data), label, as_ids)
+    dtype, is_pandas = series.dtype, series.implementation.is_pandas_like()
     if dtype.is_numeric() or dtype == nw.Boolean:
-        is_plain = dtype.is_float() or (dtype != nw.Decimal and series.null_count() == 0)
-        return Column(label, (series if is_plain else series.cast(nw.Float64)).to_numpy())
-    is_declared = dtype in (nw.Categorical, nw.Enum)
-    if not series.implementation.is_pandas_like():
-        if dtype == nw.String or is_declared:
-            return _read_strings(series, label, is_declared)
-    elif dtype != nw.Object:
-        codes, levels = series.to_native().factorize(sort=True)
-        column = Column(label, codes, tuple(levels.tolist()), is_declared)
-        is_number = all(isinstance(level, numbers.Real | np.bool_) for level in levels)
-        return Column(label, column.numbers()) if is_number and not is_declared else column
-    return _read_array(np.fromiter(series.to_list(), object, len(series)), label)
+        if dtype.is_float() or (dtype not in _TOO_WIDE_FOR_NUMPY and series.null_count() == 0):
+            return Column(label, series.to_numpy())
+        if not as_ids:
+            return Column(label, series.cast(nw.Float64).to_numpy())
+    elif dtype == nw.Categorical and _is_arrow(series):
+        return _read_dictionary(series, label)
+    elif dtype.is_nested():
+        raise UnreadableColumnError(label, type(dtype).__name__)
+    elif is_pandas and dtype != nw.Object:
+        return _read_factorized(series, label)
+    elif dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _read_strings(series, label)
+    return _read_array(np.fromiter(series.to_list(), object, len(series)), label, as_ids)
 
 
 def as_array(data: Any) -> Array:
@@ -109,17 +136,40 @@ def as_array(data: Any) -> Array:
     return array
 
 
-def _read_strings(series: nw.Series[Any], label: str, is_declared: bool) -> Column:
+def _is_arrow(series: nw.Series[Any]) -> bool:
+    return series.implementation.is_pyarrow() or hasattr(series.to_native().dtype, "pyarrow_dtype")
+
+
+def _read_dictionary(series: nw.Series[Any], label: str) -> Column:
+    """An Arrow dictionary, whose levels keep their order and their type."""
+    arrow = series.to_arrow()
+    arrow = arrow.combine_chunks() if hasattr(arrow, "chunks") else arrow
+    indices = arrow.indices.cast("int64").fill_null(-1).to_numpy()
+    used = np.unique(indices[indices >= 0])
+    codes = np.where(indices < 0, -1, used.searchsorted(indices))
+    return Column(label, codes, tuple(arrow.dictionary.take(used).to_pylist()), is_declared=True)
+
+
+def _read_factorized(series: nw.Series[Any], label: str) -> Column:
+    """A pandas series of text, categories, dates or sparse numbers."""
+    is_declared = series.dtype in (nw.Categorical, nw.Enum)
+    codes, levels = series.to_native().factorize(sort=True)
+    column = Column(label, codes, tuple(levels.tolist()), is_declared)
+    is_number = all(isinstance(level, numbers.Real | np.bool_) for level in levels)
+    return Column(label, column.numbers()) if is_number and not is_declared else column
+
+
+def _read_strings(series: nw.Series[Any], label: str) -> Column:
     text = series.cast(nw.String)
     levels = sorted(text.drop_nulls().unique().to_list())
     if isinstance(series.dtype, nw.Enum):
         present = set(levels)
         levels = [level for level in series.dtype.categories if level in present]
     codes = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int64).fill_null(-1)
-    return Column(label, codes.to_numpy(), tuple(levels), is_declared)
+    return Column(label, codes.to_numpy(), tuple(levels), series.dtype != nw.String)
 
 
-def _read_array(array: Array, label: str) -> Column:
+def _read_array(array: Array, label: str, as_ids: bool) -> Column:
     if array.ndim != 1:
         raise ValueError(f"{label} should be a 1d array, got an array of shape {array.shape}.")
     if array.dtype.kind in "biuf":
@@ -128,12 +178,20 @@ def _read_array(array: Array, label: str) -> Column:
         raise ValueError(f"Complex data not supported in {label}.")
     items = list(array) if array.dtype.kind in "mM" else array.tolist()
     kinds = set(map(type, items))
-    absent = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType", "NaTType")}
+    absent = {kind for kind in kinds if kind.__name__ in _MISSING_TYPES}
     if absent:
         items = [np.nan if type(item) in absent else item for item in items]
-    if not any(issubclass(kind, (str, bytes, *_TEMPORAL)) for kind in kinds - absent):
-        is_whole = not absent and all(issubclass(kind, numbers.Integral) for kind in kinds)
-        return Column(label, np.array(items, dtype=None if is_whole else float))
-    levels = sorted({item for item in items if item == item}, key=lambda x: (str(type(x)), x))
+    if not as_ids and all(map(_is_number, kinds - absent)):
+        values = np.array(items) if not absent else np.array(items, dtype=float)
+        return Column(label, values if values.dtype.kind in "biu" else values.astype(float))
+    try:
+        levels = sorted({item for item in items if item == item}, key=lambda x: (str(type(x)), x))
+    except (TypeError, ValueError):  # lists, dicts, arrays
+        odd = min(kind.__name__ for kind in kinds - absent if not _is_number(kind))
+        raise UnreadableColumnError(label, odd) from None
     place = {level: code for code, level in enumerate(levels)}
     return Column(label, np.array([place.get(item, -1) for item in items]), tuple(levels))
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, numbers.Number | np.bool_) and not issubclass(kind, _TEMPORAL)

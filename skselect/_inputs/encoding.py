@@ -14,8 +14,16 @@ from .frame import Frame
 
 MAX_LEVELS = 1000
 MAX_FEATURES = 5000
-_NUMBER_AS_TEXT = re.compile(
-    r"[\s(]*[-+−]?[$€£]?\s?[\d,' ]*\.?\d[\d,.]*(e[-+]?\d+)?\s?[%€)]?\s*", re.I
+_NUMBER = r"[-+−]?\s?(\d[\d,.'\s]*|\.\d+)(e[-+]?\d+)?"
+_CURRENCY = r"(?-i:[A-Z]{0,2}[$€£¥₹₩₽]|[A-Z]{3}\s)"
+_UNIT = r"((?<=\d)\s?(?!(st|nd|rd|th)\b)[^\d\s.,+\-()]{1,10}\.?)"  # "2nd" is a label
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    rf"(\d{{1,4}}[-/]\d\d?[-/]\d{{1,4}}|\d{{4}}[-/]\d\d|\d\d?[-\s]?{_MONTH}[-\s]?\d+"
+    rf"|{_MONTH}\s\d+(,?\s\d+)?|\d\d?:\d\d)([T\s:].*)?"
+)
+_QUANTITY_AS_TEXT = re.compile(
+    rf"\s*(\(?[-+−]?{_CURRENCY}?{_NUMBER}{_UNIT}?\)?|{_DATE})\s*", re.IGNORECASE
 )
 
 
@@ -142,13 +150,7 @@ def _levels(column: Column) -> tuple[Any, ...] | None:
     if levels is None:
         return None
     if not column.is_declared:
-        column.refuse_dates()
-        numeric = [x for x in levels if not isinstance(x, str) or _NUMBER_AS_TEXT.fullmatch(x)]
-        if levels and 2 * len(numeric) >= len(levels) and column.is_text:
-            raise ValueError(
-                f"{column.label} holds numbers as text, such as {numeric[0]!r}. Convert it to "
-                "numbers, or give it a categorical dtype if they are codes."
-            )
+        _refuse_quantities(column, levels)
     n_rows = len(column.values)
     if len(levels) > min(MAX_LEVELS, max(20, n_rows // 2)):
         raise ValueError(
@@ -159,6 +161,17 @@ def _levels(column: Column) -> tuple[Any, ...] | None:
     if len(levels) < 2:  # it makes no dummy that could carry a missing value
         column.require_complete()
     return levels
+
+
+def _refuse_quantities(column: Column, levels: tuple[Any, ...]) -> None:
+    """Amounts, measures and dates would lose their order and size as dummies."""
+    column.refuse_objects()
+    found = [x for x in levels if not isinstance(x, str) or _QUANTITY_AS_TEXT.fullmatch(x)]
+    if levels and 2 * len(found) >= len(levels) and column.is_text:
+        raise ValueError(
+            f"{column.label} holds numbers as text, such as {found[0]!r}. Convert it to numbers, "
+            "or give it a categorical dtype to get a dummy for each value."
+        )
 
 
 def _dummies(column: Column, levels: tuple[Any, ...]) -> Array:

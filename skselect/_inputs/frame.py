@@ -19,10 +19,7 @@ _COPIED_VALUES = 1 << 18  # below this, converting a whole frame beats visiting 
 class Frame:
     def __init__(self, X: Any) -> None:
         self.native = X
-        table = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
-        if isinstance(table, nw.LazyFrame):
-            raise ValueError("X is a lazy frame. Call its collect method first.")
-        self.table = table if isinstance(table, nw.DataFrame) else None
+        self.table = _as_table(X)
         self.array = _as_matrix(X) if self.table is None else None
         self.n_rows, self.n_columns = self.container.shape
         if self.n_rows == 0 or self.n_columns == 0:
@@ -34,15 +31,14 @@ class Frame:
         """Also records the columns on the estimator."""
         forget_fit(estimator)
         frame = cls(X)
-        validate_data(estimator, frame.container, skip_check_array=True)
-        if frame.has_names:  # older scikit-learn does not see the names in current polars
-            estimator.feature_names_in_ = np.array(frame.names, dtype=object)
+        record_columns(estimator, frame.container)
         return frame
 
     @classmethod
     def for_predict(cls, estimator: Any, X: Any) -> "Frame":
         check_is_fitted(estimator)
         frame = cls(X)
+        check_labels(estimator, X)
         known = getattr(estimator, "feature_names_in_", None)
         if known is not None and frame.table is not None and frame.has_names:
             if frame.names == known.tolist():
@@ -60,14 +56,16 @@ class Frame:
         return self.array if self.table is None else self.native
 
     @cached_property
+    def labels(self) -> list[Any]:
+        return [] if self.table is None else self.table.columns
+
+    @cached_property
     def has_names(self) -> bool:
-        return self.table is not None and all(isinstance(n, str) for n in self.table.columns)
+        return self.table is not None and all(isinstance(label, str) for label in self.labels)
 
     @cached_property
     def names(self) -> list[str]:
-        if self.table is not None and self.has_names:
-            return self.table.columns
-        return [f"x{j}" for j in range(self.n_columns)]
+        return self.labels if self.has_names else [f"x{j}" for j in range(self.n_columns)]
 
     @cached_property
     def numeric(self) -> Array | None:
@@ -83,11 +81,19 @@ class Frame:
 
     def column(self, j: int) -> Column:
         if j not in self._columns:
-            data: Any = self.array[:, j] if self.array is not None else None
-            if self.table is not None:
-                data = self.table.get_column(self.table.columns[j])
-            self._columns[j] = read_column(data, f"Column {self.names[j]!r}")
+            self._columns[j] = self._read(j, as_ids=False)
         return self._columns[j]
+
+    def ids(self, j: int) -> Column:
+        """A column that labels groups, with every distinct value as a level."""
+        return self._read(j, as_ids=True).require_complete().coded()
+
+    def _read(self, j: int, as_ids: bool) -> Column:
+        if self.table is None:
+            data = self.container[:, j]
+        else:
+            data = self.table.get_column(self.labels[j])
+        return read_column(data, f"Column {self.names[j]!r}", as_ids=as_ids)
 
     def fingerprint(self, columns: list[int]) -> list[str]:
         """Enough of the values to recognise these rows in this order again."""
@@ -95,6 +101,13 @@ class Frame:
         if self.numeric is not None:
             return [repr(self.numeric[rows, j].astype(float).tolist()) for j in used]
         return [repr(self.column(j).values[rows].astype(float).tolist()) for j in used]
+
+
+def _as_table(X: Any) -> nw.DataFrame[Any] | None:
+    table = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Call its collect method first.")
+    return table if isinstance(table, nw.DataFrame) else None
 
 
 def _as_matrix(X: Any) -> Array:
@@ -113,13 +126,45 @@ def _as_matrix(X: Any) -> Array:
     )  # explains why not
 
 
+def record_columns(estimator: Any, X: Any) -> None:
+    """Set ``n_features_in_`` and, for a table, its column names or other labels."""
+    table = _as_table(X)
+    labels = [] if table is None else table.columns
+    n_names = sum(isinstance(label, str) for label in labels)
+    if 0 < n_names < len(labels):
+        raise ValueError(
+            "X's column labels mix strings with other types. Make them all strings, for example "
+            "with X.columns = X.columns.astype(str)."
+        )
+    validate_data(estimator, X, skip_check_array=True)
+    if n_names:  # older scikit-learn does not see the names in current polars
+        estimator.feature_names_in_ = np.array(labels, dtype=object)
+    elif labels:
+        estimator.column_labels_in_ = labels
+
+
+def check_labels(estimator: Any, X: Any) -> None:
+    """scikit-learn checks names that are strings; this checks numbers and tuples."""
+    known = getattr(estimator, "column_labels_in_", None)
+    table = None if known is None else _as_table(X)
+    if table is not None and table.columns != known:
+        raise ValueError(
+            "The column labels should match those that were passed during fit, in the same "
+            f"order: expected {known}, got {table.columns}."
+        )
+
+
 def forget_fit(estimator: Any) -> None:
     for name in [name for name in vars(estimator) if name.endswith("_")]:
         delattr(estimator, name)
 
 
 def n_rows_of(data: Any) -> int:
-    shape = data.shape if hasattr(data, "shape") else as_array(data).shape
+    table = _as_table(data)
+    sized = data if table is None else table
+    shape = sized.shape if hasattr(sized, "shape") else as_array(data).shape
+    if not shape:
+        raise ValueError(f"X must be a table or an array; got {type(data).__name__}.")
     if shape[0] == 0:
         raise ValueError("X is empty: it has 0 rows.")
     return shape[0]

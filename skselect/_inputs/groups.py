@@ -75,7 +75,7 @@ class Strata:
     def learn(cls, frame: Frame, columns: list[int]) -> tuple["Strata", Array]:
         codes, levels, combinations = np.zeros(frame.n_rows, dtype=np.intp), [], []
         for j in columns:
-            column = frame.column(j).require_complete().coded()
+            column = frame.ids(j)
             levels.append(column.levels or ())
             seen, codes = np.unique(codes * len(levels[-1]) + column.values, return_inverse=True)
             combinations.append(seen)
@@ -86,7 +86,7 @@ class Strata:
         """Codes; every combination that fit did not see gets the one after the last."""
         codes, known = np.zeros(frame.n_rows, dtype=np.intp), np.ones(frame.n_rows, dtype=bool)
         for j, levels, seen in zip(self.columns, self.levels, self.combinations, strict=True):
-            own = frame.column(j).require_complete().codes_in(levels)
+            own = frame.ids(j).codes_in(levels)
             key = codes * len(levels) + own
             codes = seen.searchsorted(key).clip(max=len(seen) - 1)
             known &= (own >= 0) & (seen[codes] == key)

@@ -44,8 +44,9 @@ def _position(item: Any, frame: Frame, parameter: str) -> int:
     if isinstance(item, str):
         if not frame.has_names:
             raise ValueError(
-                f"{parameter} names the column {item!r}, but X has no column names. Pass a "
-                "DataFrame (in a Pipeline, call set_output(transform='pandas')) or use positions."
+                f"{parameter} names the column {item!r}, but X has no column names that are "
+                "strings. Pass such a DataFrame (in a Pipeline, call set_output(transform='pandas')) "
+                "or use positions."
             )
         if item not in frame.names:
             shown = ", ".join(map(repr, frame.names[:20])) + ", ..." * (frame.n_columns > 20)
@@ -57,4 +58,11 @@ def _position(item: Any, frame: Frame, parameter: str) -> int:
         raise ValueError(
             f"{parameter} names position {item}, but X has n_features = {frame.n_columns}."
         )
-    return int(item) % frame.n_columns
+    position, labels = int(item) % frame.n_columns, frame.labels
+    if item in labels and labels[position] != item:
+        raise ValueError(
+            f"{parameter} holds {item}, which is the position of one column and the label of "
+            "another. Give the columns names, for example with X.columns = X.columns.astype(str), "
+            "and use those."
+        )
+    return position

@@ -11,19 +11,23 @@ from .._core.arrays import Array, are_counts
 from .column import Column, as_array, read_column
 
 
-def _split(data: Any, label: str, n_rows: int | None) -> tuple[list[Column], list[str] | None]:
+def _split(
+    data: Any, label: str, n_rows: int | None, as_ids: bool = False
+) -> tuple[list[Column], list[str] | None]:
     """The columns of 1-D or 2-D data; their names, or None if it is 1-D."""
     if data is None:
         raise ValueError(f"This estimator requires {label} to be passed, but the target y is None.")
     wrapped = nw.from_native(data, allow_series=True, pass_through=True)
     names, parts = None, [wrapped if isinstance(wrapped, nw.Series) else None]
+    if isinstance(wrapped, nw.LazyFrame):
+        raise ValueError(f"{label} is a lazy frame. Call its collect method first.")
     if isinstance(wrapped, nw.DataFrame):
         names, parts = [str(name) for name in wrapped.columns], list(wrapped.iter_columns())
     elif parts[0] is None:
         array = as_array(data)
         parts = list(array.T) if array.ndim == 2 else [array]  # type: ignore[list-item]
         names = [f"y{j}" for j in range(len(parts))] if array.ndim == 2 else None
-    columns = [read_column(part, label) for part in parts]
+    columns = [read_column(part, label, as_ids=as_ids) for part in parts]
     length = len(columns[0].values) if columns else 0
     if n_rows is not None and length != n_rows:
         raise ValueError(
@@ -32,8 +36,8 @@ def _split(data: Any, label: str, n_rows: int | None) -> tuple[list[Column], lis
     return columns, names
 
 
-def read_vector(data: Any, label: str, n_rows: int | None) -> Column:
-    columns, names = _split(data, label, n_rows)
+def read_vector(data: Any, label: str, n_rows: int | None, *, as_ids: bool = False) -> Column:
+    columns, names = _split(data, label, n_rows, as_ids)
     if names is not None:
         if len(columns) != 1 or label != "y":
             raise ValueError(f"{label} should be a 1d array, but has {len(columns)} columns.")
@@ -107,7 +111,7 @@ def read_clusters(clusters: Any, n_rows: int) -> Array | None:
     """Codes from 0."""
     if clusters is None:
         return None
-    codes = read_vector(clusters, "clusters", n_rows).require_complete().coded().values
+    codes = read_vector(clusters, "clusters", n_rows, as_ids=True).require_complete().coded().values
     if codes.max() == 0:
         raise ValueError("clusters has a single value; at least two clusters are needed.")
     return codes

@@ -136,7 +136,7 @@ class ResamplingJob:
         )
         final.is_fitted_ = True
         if not getattr(final, "converged_", True):
-            raise BootstrapError("The fit did not converge, or ran to rho = ±1.")
+            raise BootstrapError("The fit did not converge, or ran to rho = 1 or -1.")
         return self._record(estimator, final, data, weight)
 
     def _value(self, estimator: Any, final: Any, data: Any, weight: Array) -> Array:

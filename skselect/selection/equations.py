@@ -95,7 +95,7 @@ def collinearity_findings(r_squared: float, has_exclusion: bool) -> list[Finding
         return []
     message = (
         "The inverse Mills ratio is nearly collinear with the outcome features "
-        f"(R² = {r_squared:.3f}), so the correction rests on the normal curve's shape and a small "
+        f"(R2 = {r_squared:.3f}), so the correction rests on the normal curve's shape and a small "
         "misfit can bias it far beyond its standard error. Add an exclusion restriction: a column "
         "in selection_features that strongly affects selection and is not in outcome_features."
     )

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, Resample
 from .._core.arrays import Array
 from .._inputs.column import as_array
-from .._inputs.frame import forget_fit, n_rows_of, take_rows
+from .._inputs.frame import check_labels, forget_fit, n_rows_of, record_columns, take_rows
 from .._inputs.targets import read_vector, read_weights
 from .._learners import fit_on_rows
 from ..exceptions import EstimationError
@@ -63,7 +63,7 @@ class ObservedOnly(MetaEstimatorMixin, Estimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _Data:
         forget_fit(self)
-        validate_data(self, X, skip_check_array=True)
+        record_columns(self, X)
         return self._read(X, y, sample_weight)
 
     def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
@@ -80,6 +80,7 @@ class ObservedOnly(MetaEstimatorMixin, Estimator):
 
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
+        check_labels(self, X)
         return getattr(self.estimator_, method)(X)
 
     def predict(self, X: Any) -> Array:
@@ -99,6 +100,7 @@ class ObservedOnly(MetaEstimatorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The inner estimator's score on the rows with an outcome."""
         check_is_fitted(self)
+        check_labels(self, X)
         data = self._read(X, y, None)
         mask, weight = scored_rows(data.observed, sample_weight)
         rows = np.flatnonzero(mask)

@@ -133,7 +133,7 @@ class Report:
         fit, findings = self.fit, []
         if fit.on_boundary:
             message = (
-                "The likelihood rises all the way to the boundary rho = ±1, so it has no maximum "
+                "The likelihood rises all the way to the boundary rho = 1 or -1, so it has no maximum "
                 "and there are no standard errors. The sample is small or the errors are not "
                 "normal; for a continuous outcome, transform it or use method='two-step'."
             )

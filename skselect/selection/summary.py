@@ -80,7 +80,7 @@ def summary_table(
             facts["no selection (likelihood ratio)"] = report.likelihood_ratio_test()
         facts["no selection (Wald)"] = report.selection_test()
         facts["strength of excluded columns"] = report.exclusion_test()
-        facts["collinearity of Mills ratio"] = "R² = " + ", ".join(
+        facts["collinearity of Mills ratio"] = "R2 = " + ", ".join(
             f"{value:.3f}" for value in fit.collinearity
         )
         facts["normality of probit"] = report.normality
