@@ -9,16 +9,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from ._core.arrays import Array
-from ._inputs.targets import weight_unit
+from ._core.weights import Weights
 from ._runtime import single_blas_thread, warn
+from .exceptions import FewClustersWarning
 
 _WIDE = 200  # columns
+_FEW_CLUSTERS = 10  # with fewer, even corrected intervals cover less than 90%
 
 
 @dataclass(frozen=True)
 class Resample:
-    weight: Array  # the sample weight times ``copies``
-    copies: Array  # how often each row was drawn
+    weights: Weights
     reference: Any  # the same estimator, fitted to the whole sample
     reselect_bandwidth: bool
     estimate_only: bool  # standard errors and diagnostics will not be read
@@ -32,7 +33,9 @@ class Finding(NamedTuple):
 
 
 class Estimator(BaseEstimator):
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Any:
+    weight_type: str
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> Any:
         """Check the options, read the inputs, and record how X is laid out."""
         raise NotImplementedError
 
@@ -62,6 +65,11 @@ class Estimator(BaseEstimator):
         is_wide = getattr(self, "n_features_in_", 0) > _WIDE
         with nullcontext() if has_learner or is_wide else single_blas_thread():
             training = self._estimate(data)
+        self._findings += cluster_findings(data.weights)
+        self._was_given = {
+            "sample_weight": data.weights.kind != "none",
+            "clusters": data.weights.clusters is not None,
+        }
         self.is_fitted_ = True
         for message, category in self._findings:
             if category is not None:
@@ -78,11 +86,30 @@ class Estimator(BaseEstimator):
         return tags
 
 
-def smoothing_weights(weight: Array, resample: Resample | None) -> tuple[Array, Array | None]:
-    """The rows' weights on the scale of counts, and how often a resample drew each row."""
-    unit = weight_unit(weight)
-    weight, copies = (weight, None) if resample is None else (resample.weight, resample.copies)
-    return weight if unit == 1 else weight / unit, copies
+def require_as_in_fit(estimator: Any, **arguments: Any) -> None:
+    """Raise if a fitted estimator had weights or clusters that this call leaves out."""
+    if not isinstance(estimator, Estimator) or not estimator.__sklearn_is_fitted__():
+        return
+    ways_out = {
+        "sample_weight": "To count all rows alike, pass sample_weight=1.",
+        "clusters": "To take the rows as independent, use a fit without them.",
+    }
+    for name, value in arguments.items():
+        if value is None and estimator._was_given[name]:
+            raise ValueError(
+                f"This {type(estimator).__name__} was fitted with {name}, so pass {name} here "
+                f"too. {ways_out[name]}"
+            )
+
+
+def cluster_findings(weights: Weights) -> list[Finding]:
+    if weights.clusters is None or weights.clusters.size >= _FEW_CLUSTERS:
+        return []
+    message = (
+        f"There are only {weights.clusters.size} clusters. With fewer than {_FEW_CLUSTERS}, "
+        "standard errors are unreliable, even with the small-sample correction."
+    )
+    return [Finding(message, FewClustersWarning)]
 
 
 def quoted(names: Any) -> str:
@@ -92,7 +119,19 @@ def quoted(names: Any) -> str:
     )
 
 
-def count_text(weight: Array, rows: Array) -> str:
-    """The number of masked rows with a weight, and their total weight if that differs."""
-    n_rows, total = np.count_nonzero(rows & (weight > 0)), weight @ rows
-    return f"{n_rows:,}" if total == n_rows else f"{n_rows:,} (weight {total:,.6g})"
+def count_text(weights: Weights, rows: Array) -> str:
+    """The number of observations in the masked rows, and what weights make of it."""
+    if weights.kind == "frequency":
+        return f"{weights.values @ rows:,.10g}"
+    own = weights.take(np.flatnonzero(rows & (weights.values > 0)))
+    if weights.kind == "none" or own.values.size == 0:
+        return f"{own.values.sum():,.0f}"
+    return f"{own.counts.sum():,.0f} (effectively {own.effective_size:,.0f})"
+
+
+def standard_error_text(weights: Weights, independent: str) -> str:
+    """How a summary names its standard errors; ``independent`` is the name without clusters."""
+    text = independent
+    if weights.clusters is not None:
+        text = f"clustered, {weights.clusters.size:,} clusters"
+    return text if weights.kind == "none" else f"{text}; {weights.kind} weights"

@@ -1,7 +1,8 @@
-"""Reaching the estimator at the end of a Pipeline."""
+"""Reaching the estimators inside a Pipeline, a search or a frozen wrapper."""
 
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
@@ -18,9 +19,25 @@ def final_step(estimator: Any) -> Any:
     return split(estimator)[1]
 
 
+def nested_estimators(estimator: Any) -> list[Any]:
+    """The estimator and every estimator among its parameters, at any depth."""
+    values = estimator.get_params(deep=True).values()
+    return [estimator, *(v for v in values if hasattr(v, "fit") and not isinstance(v, type))]
+
+
 def reach_final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """The fitted last step of a Pipeline or of a search's winner, and X as it arrives there."""
-    transformers, final = split(getattr(estimator, "best_estimator_", estimator))
+    """The fitted estimator that does the predicting, and X as it arrives there."""
+    transformers, final = split(estimator)
     for transformer in transformers if X is not None else ():
         X = transformer.transform(X)
-    return reach_final_step(final, X) if hasattr(final, "best_estimator_") else (final, X)
+    if isinstance(final, FrozenEstimator):
+        return reach_final_step(final.estimator, X)
+    if hasattr(final, "best_estimator_"):
+        return reach_final_step(final.best_estimator_, X)
+    return final, X
+
+
+def refuse_frozen(estimator: Any, why: str) -> None:
+    """Raise if fitting ``estimator`` would leave its last step as it is."""
+    if isinstance(final_step(estimator), FrozenEstimator):
+        raise ValueError(f"{why}, but a FrozenEstimator is never refitted. Pass it unwrapped.")

@@ -4,10 +4,13 @@ __all__ = [
     "AliasedColumnWarning",
     "BootstrapError",
     "EstimationError",
+    "FewClustersWarning",
     "IdentificationWarning",
+    "ImbalanceWarning",
     "MultipleMaximaWarning",
     "NoOverlapError",
     "NoSelectionError",
+    "OverlapWarning",
     "SelectionWarning",
     "SeparationError",
     "SeparationWarning",
@@ -56,4 +59,16 @@ class MultipleMaximaWarning(SelectionWarning):
 
 
 class UnmatchedWarning(SelectionWarning):
-    """Rows that the effect should describe found no match."""
+    """Rows that the effect should describe found no match, or fewer than were asked for."""
+
+
+class ImbalanceWarning(SelectionWarning):
+    """The matched groups still differ grossly in a covariate."""
+
+
+class OverlapWarning(SelectionWarning):
+    """Many rows are almost never selected, so the data say little about their outcomes."""
+
+
+class FewClustersWarning(SelectionWarning):
+    """There are too few clusters for standard errors to be trusted."""

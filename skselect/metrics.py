@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -17,7 +18,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from ._inputs.frame import Frame, n_rows_of, take_rows
 from ._inputs.groups import FOLD_HINT
 from ._inputs.options import check_choice, check_number
-from ._inputs.targets import read_labels, read_outcome, read_weights
+from ._inputs.targets import read_labels, read_outcome
+from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
 from .matching.base import Matcher
 from .selection.any_learner import SelectionCorrectedRegressor
@@ -112,24 +114,29 @@ def make_comparison_scorer(
 
 
 def _imbalance(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    if sample_weight is None and _matcher(model)._result.weights.kind != "none":
+        sample_weight = 1.0  # as with any scorer, rows count alike unless told otherwise
     return np.abs(_matcher(model).balance(X, sample_weight)["smd_after"][1:]).mean()
 
 
 def _share_in_support(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    matcher, frame = _matcher(model), Frame.for_predict(model, X)
-    weight = read_weights(sample_weight, frame.n_rows)
-    if matcher.estimand != "ate":
-        weight = weight * (matcher._treatment.read(frame, weight) == (matcher.estimand == "att"))
+    frame, result = Frame.for_predict(_matcher(model), X), model._result
+    estimand = result.setup.plan.estimand
+    weight = read_sample_weight(sample_weight, frame.n_rows)
+    if estimand != "ate":
+        weight = weight * (result.setup.treatment.read(frame, weight) == (estimand == "att"))
     if not weight.any():
         raise ValueError(f"There are no rows of the group that the effect describes. {FOLD_HINT}")
-    return np.average(matcher._impute(frame, matcher._score.log_odds(frame))[0], weights=weight)
+    return np.average(result.impute(frame, result.score.log_odds(frame))[0], weights=weight)
 
 
 def _hit_rate(cutoff: Any, balanced: bool, model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    weight = read_weights(sample_weight, n_rows_of(X))
+    weight = read_sample_weight(sample_weight, n_rows_of(X))
     if isinstance(model, Matcher):
-        treated = model._treatment.read(Frame.for_predict(model, X), weight)
-        probability = np.asarray(model.transform(X))[:, 0]
+        frame, result = Frame.for_predict(model, X), model._result
+        treated = result.setup.treatment.read(frame, weight)
+        probability = expit(result.score.log_odds(frame))
+        cutoff = result.setup.plan.population_share if cutoff is None else cutoff
     else:
         classes, codes = read_labels(y, len(weight))
         treated, probability = classes[codes] == model.classes_[1], model.predict_proba(X)[:, 1]
@@ -149,7 +156,8 @@ def make_hit_rate_scorer(
     Parameters
     ----------
     cutoff : float, optional
-        The default is the share of treated among the scored rows.
+        The default is a matcher's ``population_share``, or else the share of treated among the
+        scored rows.
     balanced : bool, default=False
         Average the two groups' rates, so that a large comparison group does not decide alone.
     """

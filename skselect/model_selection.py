@@ -6,40 +6,47 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold, check_cv
+from sklearn.utils import check_random_state
 
 from ._core.arrays import Array
+from ._folds import check_held_out_once, group_folds
 from ._inputs.frame import Frame, n_rows_of, take_rows
-from ._inputs.options import check_held_out_once
 from ._inputs.specs import resolve_column
 from ._inputs.targets import read_vector
+from ._inputs.weights import read_groups
 from ._runtime import run_tasks
 
 __all__ = ["SelectionKFold", "TreatmentKFold", "cross_val_predict_proba"]
 
 
-class _GroupedFolds(BaseCrossValidator):
+class _StratifiedFolds(BaseCrossValidator):
+    __metadata_request__split = {"groups": True}
+
     def __init__(self, n_splits: int = 5, *, shuffle: bool = True, random_state: Any = 0) -> None:
         self.n_splits = n_splits
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def _groups(self, X: Any, y: Any) -> Array:
+    def _labels(self, X: Any, y: Any) -> Array:
         raise NotImplementedError
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the positions of each fold's training and test rows."""
+        """Yield the positions of each fold's training and test rows; ``groups`` stay whole."""
         seed = self.random_state if self.shuffle else None
-        labels = self._groups(X, y)
-        yield from StratifiedKFold(self.n_splits, shuffle=self.shuffle, random_state=seed).split(
-            labels, labels
-        )
+        labels = self._labels(X, y)
+        if groups is None:
+            splitter = StratifiedKFold(self.n_splits, shuffle=self.shuffle, random_state=seed)
+            yield from splitter.split(labels, labels)
+        else:
+            rng = check_random_state(seed) if self.shuffle else None
+            yield from group_folds(read_groups(groups, "groups", X), labels, self.n_splits, rng)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
         return self.n_splits
 
 
-class SelectionKFold(_GroupedFolds):
+class SelectionKFold(_StratifiedFolds):
     """Folds stratified by whether ``y`` is missing, and by its label if it has two.
 
     Parameters
@@ -49,12 +56,12 @@ class SelectionKFold(_GroupedFolds):
     random_state : int or RandomState, default=0
     """
 
-    def _groups(self, X: Any, y: Any) -> Array:
+    def _labels(self, X: Any, y: Any) -> Array:
         column = read_vector(y, "y", n_rows_of(X)).coded()
         return column.values if len(column.levels or ()) == 2 else column.missing
 
 
-class TreatmentKFold(_GroupedFolds):
+class TreatmentKFold(_StratifiedFolds):
     """Folds stratified by the treatment.
 
     Parameters
@@ -72,7 +79,7 @@ class TreatmentKFold(_GroupedFolds):
         super().__init__(n_splits, shuffle=shuffle, random_state=random_state)
         self.treatment = treatment
 
-    def _groups(self, X: Any, y: Any) -> Array:
+    def _labels(self, X: Any, y: Any) -> Array:
         frame = Frame(X)
         column = frame.column(resolve_column(self.treatment, frame, "treatment"))
         coded = column.require_complete().coded()
@@ -87,15 +94,16 @@ def _fold_probabilities(estimator: Any, X: Any, y: Any, train: Array, test: Arra
 
 
 def cross_val_predict_proba(
-    estimator: Any, X: Any, y: Any, *, cv: Any = None, n_jobs: int | None = None
+    estimator: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, n_jobs: int | None = None
 ) -> Array:
     """Out-of-fold class probabilities, (n_samples, 2), when some labels are missing.
 
     scikit-learn's ``cross_val_predict`` would turn the missing labels into a third class.
     ``cv`` is a splitter, or the number of :class:`SelectionKFold` folds (5 by default).
+    ``groups`` go to the splitter.
     """
     splitter = SelectionKFold(cv or 5) if isinstance(cv, int | None) else check_cv(cv)
-    folds = list(splitter.split(X, y))
+    folds = list(splitter.split(X, y, groups))
     tested = np.concatenate([test for _, test in folds])
     check_held_out_once(tested, np.arange(n_rows_of(X)))
     parts = run_tasks(_fold_probabilities, [(estimator, X, y, *fold) for fold in folds], n_jobs)

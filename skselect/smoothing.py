@@ -8,27 +8,30 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import RegressorMixin
 
-from ._base import Estimator, Resample, smoothing_weights
-from ._core.arrays import Array, weighted_quantile
-from ._core.bandwidth import BandwidthSearch, Mapper, cross_validate
+from ._base import Estimator, Resample
+from ._core.arrays import Array
+from ._core.bandwidth import BandwidthSearch, cross_validate
 from ._core.plugin import plugin_bandwidth
 from ._core.points import SortedRows
 from ._core.smoother import Smoother
+from ._core.weights import Weights
 from ._inputs.encoding import Encoding
 from ._inputs.frame import Frame
 from ._inputs.options import read_bandwidth, read_method
-from ._inputs.targets import read_outcome, read_weights
+from ._inputs.targets import read_outcome
+from ._inputs.weights import read_weights
 
 
-def thread_mapper(n_jobs: int | None) -> Mapper:
+@dataclass(frozen=True)
+class ThreadMapper:
     """Candidates share the sorted data, and numpy releases the GIL, so threads suit them."""
 
-    def mapper(function: Callable[[Array], Array], batches: list[Array]) -> Any:
+    n_jobs: int | None
+
+    def __call__(self, function: Callable[[Array], Array], batches: list[Array]) -> list[Array]:
         if len(batches) == 1:
             return [function(batches[0])]
-        return Parallel(n_jobs=n_jobs, require="sharedmem")(map(delayed(function), batches))
-
-    return mapper
+        return Parallel(self.n_jobs, require="sharedmem")(map(delayed(function), batches))
 
 
 def search_results(search: BandwidthSearch | None) -> dict[str, Array] | None:
@@ -41,7 +44,7 @@ def search_results(search: BandwidthSearch | None) -> dict[str, Array] | None:
 class _Data:
     x: Array
     y: Array
-    weight: Array
+    weights: Weights
 
 
 class LocalLinearRegressor(RegressorMixin, Estimator):
@@ -65,6 +68,9 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
         r = 0, which is Fan's estimator.
     n_jobs : int, optional
         Threads that score candidate bandwidths.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -89,18 +95,20 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
         degree: int = 1,
         ridge: bool = True,
         n_jobs: int | None = None,
+        weight_type: str = "sampling",
     ) -> None:
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.degree = degree
         self.ridge = ridge
         self.n_jobs = n_jobs
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to one column. Whole-number weights count as repeated rows."""
+        """Fit to one column."""
         return self._fit(self._prepare(X, y, sample_weight))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _Data:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
         self._method = read_method(self.kernel, self.degree, self.ridge)
         self._rule = read_bandwidth(self.bandwidth, self._method)
         frame = Frame.for_fit(self, X)
@@ -110,16 +118,17 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
             )
         self._encoding = Encoding((0,), (frame.names[0],), (None,))
         outcome = read_outcome(y, frame.n_rows, complete=True)
-        return _Data(self._read(frame), outcome, read_weights(sample_weight, frame.n_rows))
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        return _Data(self._read(frame), outcome, weights)
 
     def _read(self, frame: Frame) -> Array:
         return self._encoding.index(frame, np.ones(1), 0.0)
 
     def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
-        weight, copies = smoothing_weights(data.weight, resample)
+        weights = data.weights if resample is None else resample.weights
         order = data.x.argsort()
-        order = order if weight.all() else order[weight[order] > 0]
-        rows = SortedRows.gather(data.x[order], order, weight, data.y[None], copies)
+        order = order if weights.values.all() else order[weights.values[order] > 0]
+        rows = SortedRows.gather(data.x[order], order, weights, data.y[None])
         rule, search = self._rule, None
         if resample is not None and not resample.reselect_bandwidth:
             rule = resample.reference.bandwidth_
@@ -130,7 +139,7 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
         else:
             candidates = None if isinstance(rule, str) else rule
             search = cross_validate(
-                rows, self._method, candidates, mapper=thread_mapper(self.n_jobs)
+                rows, self._method, candidates, mapper=ThreadMapper(self.n_jobs)
             )
             self.bandwidth_ = search.best
         self.cv_results_ = search_results(search)
@@ -139,7 +148,7 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
 
     def _statistic(self) -> Array:
         points = (self._reference or self)._smoother.points
-        deciles = weighted_quantile(points.x, points.weight, np.arange(1, 10) / 10)
+        deciles = points.quantile(np.arange(1, 10) / 10)
         return self._smoother.predict(deciles)[0]
 
     def predict(self, X: Any) -> Array:

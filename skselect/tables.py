@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import stdtr, stdtrit
 
 from ._core.arrays import Array
-from ._core.normal import Z_95
 from ._extras import require
 
 __all__ = ["Table"]
@@ -150,16 +149,21 @@ def _cell(column: str, value: Any) -> str:
     return _text(value) if decimals is None or np.isnan(value) else f"{value:,.{decimals}f}"
 
 
-def inference_columns(estimate: Any, standard_error: Any) -> dict[str, Array]:
-    """Estimates with normal tests of 0 and 95% intervals."""
+def critical_value(df: float) -> float:
+    """Standard errors to each side of a 95% interval, by Student's t."""
+    return float(stdtrit(df, 0.975))
+
+
+def inference_columns(estimate: Any, standard_error: Any, df: float) -> dict[str, Array]:
+    """Estimates with tests of 0 and 95% intervals, by Student's t; normal if ``df`` is infinite."""
     estimate, standard_error = np.asarray(estimate, float), np.asarray(standard_error, float)
     z = estimate / np.where(standard_error > 0, standard_error, np.nan)
-    margin = Z_95 * standard_error
+    margin = critical_value(df) * standard_error
     return {
         "estimate": estimate,
         "std_error": standard_error,
         "z": z,
-        "p_value": 2 * ndtr(-np.abs(z)),
+        "p_value": 2 * stdtr(df, -np.abs(z)),
         "lower_95": estimate - margin,
         "upper_95": estimate + margin,
     }

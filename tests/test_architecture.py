@@ -13,6 +13,7 @@ LAYERS = [
     {"exceptions", "_extras", "_runtime", "_pipelines"},
     {"_core"},
     {"_inputs", "tables"},
+    {"_folds", "_learner_weights"},
     {"_base", "_learners", "datasets", "model_selection"},
     {"resampling", "smoothing"},
     {"selection", "matching"},

@@ -116,6 +116,7 @@ def test_clusters_and_weights_set_the_unit_that_is_drawn():
         {"n_resamples": 200, "random_state": 0},
     )
     plain, nine = bootstrap(model, data.X, data.y, **options), np.full(400, 9)
+    counted = clone(model).set_params(weight_type="frequency")
     X, y, clusters = (
         np.repeat(data.X, 9, axis=0),
         np.repeat(data.y, 9),
@@ -125,13 +126,11 @@ def test_clusters_and_weights_set_the_unit_that_is_drawn():
         bootstrap(model, X, y, clusters=clusters, **options).distribution, plain.distribution
     )
     assert_allclose(
-        bootstrap(model, data.X, data.y, sample_weight=nine, **options).standard_error,
+        bootstrap(counted, data.X, data.y, sample_weight=nine, **options).standard_error,
         plain.standard_error / 3,
         rtol=0.25,
     )
-    survey = bootstrap(
-        model.set_params(covariance="robust"), data.X, data.y, sample_weight=nine, **options
-    )
+    survey = bootstrap(model, data.X, data.y, sample_weight=nine, **options)
     assert_allclose(survey.distribution, plain.distribution)
 
 

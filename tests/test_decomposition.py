@@ -81,6 +81,7 @@ def test_several_outcomes_share_resamples():
 
 
 @pytest.mark.parametrize(("comparison", "bias"), [("cps", -10_292), ("psid", -16_999)])
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
 def test_experimental_controls(comparison, bias):
     X, y = load_lalonde("controls", comparison, return_X_y=True)
     result = decompose_bias(
@@ -100,3 +101,13 @@ def test_nearest_neighbours_give_estimates_alone():
         result.by_decile()
     with pytest.raises(ValueError, match="estimand='att'"):
         decompose_bias(PropensityMatcher(0, estimand="ate"), data.X, data.y)
+
+
+def test_editing_x_afterwards_changes_nothing():
+    data = make_roy(800, random_state=0)
+    first, second = (
+        decompose_bias(PropensityMatcher(0), data.X, data.y, n_resamples=0) for _ in range(2)
+    )
+    expected = first.test(), str(first.by_decile())
+    data.X[:, 1:] *= 100
+    assert (second.test(), str(second.by_decile())) == expected

@@ -17,6 +17,7 @@ SNIPPET = re.compile(r"^```python\n(.*?)^```", re.S | re.M)
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
+    pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning"),  # the PSID
     pytest.mark.usefixtures("close_figures"),
 ]
 

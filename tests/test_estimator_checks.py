@@ -69,6 +69,8 @@ class Blanked(Adapter):
     def _arrange(self, X, push, coin, y):
         if y is not None and len(np.asarray(y)) == len(X):
             y = np.asarray(y)
+            if getattr(self, "method", None) == "ml" and y.dtype.kind in "if":
+                y = (y.T + 0.1 * noise(X, 3.7)).T  # the likelihood refuses two values
             y = np.ma.masked_array(y, np.broadcast_to(~coin, y.T.shape).T)
         return np.c_[X, push], y
 
@@ -145,16 +147,16 @@ CHECKED = [
     skselect.HeckmanClassifier(if_fully_observed="ols"),
     skselect.InverseMillsTransformer(if_fully_observed="zero"),
     skselect.ObservedOnly(LinearRegression()),
-    skselect.ObservedOnly(LogisticRegression()),
+    skselect.ObservedOnly(LogisticRegression(), weight_type="frequency"),
     BlankedRegressor(),
     BlankedRegressor(method="ml"),
     BlankedClassifier(),
     BlankedTransformer(),
     BlankedLearner(LinearRegression(), cv=2),
     TreatedSwitching(0, regimes="common"),
-    TreatedMatcher(0),
-    TreatedNeighbors(0),
-    SummedSmoother(),
+    TreatedMatcher(0, weight_type="frequency"),
+    TreatedNeighbors(0, weight_type="frequency"),
+    SummedSmoother(weight_type="frequency"),
 ]
 
 

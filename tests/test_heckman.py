@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from skselect import HeckmanRegressor, InverseMillsTransformer, ObservedOnly
 from skselect.datasets import make_selection
-from skselect.exceptions import MultipleMaximaWarning
+from skselect.exceptions import IdentificationWarning, MultipleMaximaWarning, OverlapWarning
 
 OUTCOME = [0, 1, 2]
 both_methods = pytest.mark.parametrize("method", ["two-step", "ml"])
@@ -29,7 +29,7 @@ def test_two_step_sandwich_matches_numerical_moments(is_clustered):
         rng.random(400) + 0.5,
         rng.integers(40, size=400) if is_clustered else np.arange(400),
     )
-    model = HeckmanRegressor(outcome_features=OUTCOME, covariance="robust")
+    model = HeckmanRegressor(outcome_features=OUTCOME, covariance="sandwich")
     model.fit(data.X, data.y, weight, units if is_clustered else None)
     Z, selected = with_intercept(data.X), ~np.isnan(data.y)
 
@@ -58,9 +58,10 @@ def test_two_step_sandwich_matches_numerical_moments(is_clustered):
 
 
 @both_methods
+@pytest.mark.filterwarnings("ignore:Maximum likelihood and the two-step")  # copies magnify noise
 def test_large_data_take_the_streamed_path_to_the_same_answer(method):
     data = make_selection(500, 12, random_state=1)
-    model = HeckmanRegressor(outcome_features=slice(0, -1), method=method)
+    model = HeckmanRegressor(outcome_features=slice(0, -1), method=method, weight_type="frequency")
     expected = model.fit(data.X, data.y, np.full(500, 300)).summary()
     actual = model.fit(np.tile(data.X, (300, 1)), np.tile(data.y, 300)).summary()
     assert_allclose(actual["estimate"], expected["estimate"], rtol=1e-9)
@@ -73,8 +74,9 @@ def test_search_on_a_subsample_finds_greenes_maximum(mroz):
         selection_features=["age", "agesq", "faminc", "kids", "educ"],
         outcome_features=["exper", "expersq", "educ", "city"],
         method="ml",
+        rho_search="highest",
     )
-    with pytest.warns(MultipleMaximaWarning):
+    with pytest.warns(MultipleMaximaWarning), pytest.warns(IdentificationWarning, match="disagree"):
         model.fit(frame, frame["wage"])
     assert model.log_likelihood_ / 40 == pytest.approx(-1479.6539225411, rel=1e-10)
 
@@ -84,7 +86,8 @@ def test_search_when_few_of_many_rows_are_selected():
     errors = data.y_complete - data.population_mean
     u = errors / 2 + np.random.default_rng(1).normal(size=200_000) * 0.75**0.5
     y = np.where(data.X[:, 3] + u > 4, data.y_complete, np.nan)
-    model = HeckmanRegressor(outcome_features=OUTCOME, method="ml").fit(data.X, y)
+    with pytest.warns(OverlapWarning):
+        model = HeckmanRegressor(outcome_features=OUTCOME, method="ml").fit(data.X, y)
     assert len(model.local_maxima_) == 1 and abs(model.rho_ - 0.5) < 3 * model.rho_se_
 
 
@@ -118,7 +121,8 @@ def test_normality_test_has_size_and_power(covariance):
         p_values.append(model.fit(data.X, data.y).normality_test_.p_value)
     assert 0.02 <= np.mean(np.array(p_values) < 0.05) <= 0.1
     skewed = data.X.sum(axis=1) / 2 + np.random.default_rng(0).exponential(size=1500) > 1
-    model.fit(data.X, np.where(skewed, data.y_complete, np.nan))
+    with pytest.warns(IdentificationWarning, match="fits selection very badly"):
+        model.fit(data.X, np.where(skewed, data.y_complete, np.nan))
     assert model.normality_test_.p_value < 1e-4
     assert "fails the normality test" in str(model.summary())
 

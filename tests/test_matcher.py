@@ -246,6 +246,7 @@ def test_balance_matches_direct_moments():
     assert_allclose(matcher.balance(X[::-1])["smd_after"], table["smd_after"], atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:.*got fewer than the 2 neighbours")
 def test_matched_pairs_respect_caliper_and_strata():
     X, y, _ = sample()
     X = np.c_[X, np.arange(600) % 7]

@@ -16,10 +16,12 @@ from skselect import NearestNeighborMatcher, PropensityMatcher
 from skselect.datasets import make_matching
 from skselect.exceptions import (
     IdentificationWarning,
+    ImbalanceWarning,
     NoOverlapError,
     SeparationError,
     UnmatchedWarning,
 )
+from skselect.metrics import make_hit_rate_scorer
 
 
 @pytest.fixture(params=[PropensityMatcher, NearestNeighborMatcher])
@@ -42,6 +44,7 @@ def sample(n=600, **design):
     ],
 )
 @pytest.mark.parametrize("columns", ["da", "dabc"])
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
 def test_ties_and_row_order(matcher, columns):
     X, y = sample()
     X = X.round()[list(columns)]
@@ -54,6 +57,7 @@ def test_ties_and_row_order(matcher, columns):
         assert_allclose([matcher.effect_, matcher.effect_se_], expected, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
 def test_more_treated_than_comparisons_without_replacement():
     X, y = sample(base_rate=0.75)
     n_comparisons = int((X.d == 0).sum())
@@ -146,10 +150,33 @@ def test_bad_treatment_or_outcome(Matcher):
 
 def test_the_outcome_left_among_the_covariates(Matcher):
     X, y = sample(effect=0.5)
-    with pytest.warns(IdentificationWarning, match="'earnings' is the outcome"):
-        Matcher("d").fit(X.assign(earnings=y), y)
+    other = np.random.default_rng(0).normal(size=len(y))
+    for column, outcome in [
+        (y, y),
+        (np.exp(y), y),
+        (-y.astype("float32"), y),
+        (np.round(10 * y), y),
+        (y, np.c_[other, y]),
+        (y, y > 0),
+        (1.0 * (y > 0), y > 0),
+    ]:
+        with pytest.raises(ValueError, match="'earnings' is the outcome.*propensity_features"):
+            Matcher("d").fit(X.assign(earnings=column), outcome)
+    with pytest.raises(ValueError, match="'earnings' is the outcome.*adjust"):
+        Matcher("d", propensity_features=["a"], adjust=["earnings"]).fit(X.assign(earnings=y), y)
+    with pytest.warns(IdentificationWarning, match="exact linear function"):
+        Matcher("d").fit(X.assign(after=y), y - X.a)
 
 
+def test_strong_causes_are_not_taken_for_the_outcome(Matcher):
+    X, y = sample()
+    abroad, eligible = 1.0 * (X.b > 0), 1.0 * (X.c > 0)
+    fitted = Matcher("d", exact="abroad").fit(X.assign(abroad=abroad), y + 1000 * abroad)
+    assert fitted.effect_ == pytest.approx(2, abs=0.5)
+    assert Matcher("d").fit(X.assign(eligible=eligible), eligible * (y > 1)).effect_ > 0
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
 def test_scores_of_zero_and_one(Matcher):
     X, y = sample()
     matcher = Matcher("d", propensity=DecisionTreeClassifier(random_state=0), support=None)
@@ -213,3 +240,100 @@ def test_after_a_column_transformer(Matcher, sparse):
 def test_default_folds_on_sorted_rows_name_the_splitter(Matcher, lalonde):
     with pytest.raises(ValueError, match="TreatmentKFold"):
         cross_val_score(Matcher("treat"), lalonde.X, lalonde.y, error_score="raise")
+
+
+def test_a_shortfall_without_replacement_is_counted_and_its_imbalance_flagged():
+    X, y = sample(2000, base_rate=0.4)
+    with pytest.warns(UnmatchedWarning, match="fewer than the 4"), pytest.warns(ImbalanceWarning):
+        matcher = NearestNeighborMatcher("d", n_neighbors=4, replace=False).fit(X, y)
+    found = np.bincount(matcher.matched_pairs()["row"])
+    assert set(found) == {0, 1, 2}
+    facts, worst = matcher.summary().facts, np.abs(matcher.balance(X)["smd_after"]).max()
+    assert facts["neighbours"].startswith(
+        f"1 to 2 found of 4 asked for, {found[found > 0].mean():.3g}"
+    )
+    assert facts["worst imbalance"].startswith(f"{worst:.3f}")
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
+@pytest.mark.parametrize("weight", [None, 1 + np.arange(600) % 5])
+@pytest.mark.parametrize(
+    "options", [{"replace": False, "caliper": 0.2}, {"n_neighbors": 3}, {"estimand": "ate"}]
+)
+def test_the_pairs_reproduce_the_effect(options, weight):
+    X, y = sample(base_rate=0.5)
+    matcher = NearestNeighborMatcher("d", **options).fit(X.round(), y, weight)
+    pairs = matcher.matched_pairs()
+    row, match = pairs["row"], pairs["match"]
+    gaps = (y[row] - y[match]) * (2 * X.d[row] - 1)
+    assert np.average(gaps, weights=pairs["weight"]) == pytest.approx(matcher.effect_)
+    if "replace" in options and weight is None:
+        assert np.bincount(match, pairs["weight"]).max() <= 1 + 1e-9
+
+
+def test_an_adjustment_that_changes_nothing_says_so():
+    X, y = sample()
+    matcher = PropensityMatcher("d", adjust=["a"])
+    with pytest.warns(IdentificationWarning, match="adjust changes nothing"):
+        matcher.fit(X[["d", "a"]], y)
+    assert matcher.summary().facts["adjusted for"] == "nothing"
+
+
+def test_a_date_can_be_a_stratum(Matcher):
+    X, y = sample()
+    month = np.arange(600) % 3
+    dated = X.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(31 * month, "D"))
+    plain = Matcher("d", exact="day", propensity_features=list("abc")).fit(X.assign(day=month), y)
+    assert Matcher("d", exact="day").fit(dated, y).effect_ == pytest.approx(plain.effect_)
+
+
+def test_balance_is_never_stale(Matcher):
+    X, y = sample()
+    matcher, changed = Matcher("d").fit(X, y), X.assign(a=X.a.mask(X.index == 7, 2.5))
+    assert_allclose(
+        matcher.balance(changed)["smd_after"],
+        matcher.balance(changed[::-1])["smd_after"],
+        atol=1e-10,
+    )
+    assert matcher.balance(changed)["smd_before"][0] != matcher.balance(X)["smd_before"][0]
+
+
+def test_balance_of_the_training_rows_uses_their_cross_fitted_scores(Matcher):
+    X, y = sample()
+    matcher = Matcher("d", propensity=LogisticRegression()).fit(X, y)
+    assert matcher.balance(X)["treated_mean"][0] == pytest.approx(
+        matcher.propensity_[X.d == 1].mean()
+    )
+
+
+def test_new_parameters_change_nothing_until_a_refit(Matcher):
+    X, y = sample()
+    matcher = Matcher("d").fit(X, y)
+    before = str(matcher.summary()), str(matcher.balance(X[::-1]))
+    own = {"kernel": "gaussian"} if Matcher is PropensityMatcher else {"n_neighbors": 5}
+    matcher.set_params(trim=0.2, propensity="probit", estimand="atc", scale="probability", **own)
+    assert (str(matcher.summary()), str(matcher.balance(X[::-1]))) == before
+
+
+def test_the_hit_rate_cuts_at_the_populations_share():
+    X, y = sample(3000)
+    plain, rare = (PropensityMatcher("d", population_share=s).fit(X, y) for s in (None, 0.03))
+    hits = make_hit_rate_scorer(balanced=True)
+    assert hits(rare, X) == pytest.approx(hits(plain, X), abs=0.01) and hits(rare, X) > 0.65
+
+
+def test_intervals_cover_when_events_are_rare(Matcher):
+    p_values = []
+    for seed in range(100):
+        data = make_matching(2000, 2, base_rate=0.08, random_state=seed)
+        y = np.random.default_rng(seed).random(2000) < 0.005
+        p_values.append(Matcher(0).fit(data.X, y).summary()["p_value"][0])
+    assert np.mean(np.array(p_values) < 0.05) <= 0.07
+
+
+@pytest.mark.parametrize("design", [{"heteroskedastic": True}, {"covariate_strength": 2.0}])
+def test_neighbours_standard_error_matches_the_simulated_spread(design):
+    samples = (make_matching(1000, random_state=seed, **design) for seed in range(250))
+    fits = [NearestNeighborMatcher(0).fit(data.X, data.y) for data in samples]
+    spread = np.std([fit.effect_ for fit in fits])
+    assert np.mean([fit.effect_se_ for fit in fits]) == pytest.approx(spread, rel=0.1)

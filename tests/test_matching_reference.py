@@ -8,6 +8,9 @@ from scipy.special import logit
 
 from skselect import LocalLinearRegressor, NearestNeighborMatcher, PropensityMatcher
 
+# R's settings leave these samples far from balanced.
+pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
+
 
 @pytest.fixture(params=["nsw_cps", "jtrain3"])
 def case(request, matching_reference, lalonde):

@@ -9,6 +9,14 @@ from skselect import HeckmanRegressor, NearestNeighborMatcher, PropensityMatcher
 from skselect.datasets import make_matching, make_selection
 
 
+def peak_memory(model, X, y):
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 @pytest.mark.parametrize(
     ("model", "make"),
     [
@@ -23,8 +31,12 @@ from skselect.datasets import make_matching, make_selection
 def test_peak_memory(model, make):
     data = make(400_000, 20, random_state=0)
     X = pd.DataFrame(data.X).astype({0: "float32"})
-    tracemalloc.start()
-    model.fit(X, data.y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < data.X.nbytes
+    assert peak_memory(model, X, data.y) < data.X.nbytes
+
+
+def test_memory_goes_by_rows_not_by_neighbours():
+    data = make_matching(30_000, 20, random_state=0)
+    peaks = [
+        peak_memory(NearestNeighborMatcher(0, n_neighbors=k), data.X, data.y) for k in (1, 300)
+    ]
+    assert peaks[1] < 1.2 * peaks[0]

@@ -70,14 +70,16 @@ def test_bivariate_normal_is_relatively_accurate(h, k, rho):
 def test_likelihood_derivatives(estimator, make):
     rng, sample = np.random.default_rng(0), make(300, random_state=0)
     data = estimator._prepare(sample.X, sample.y, rng.random(300) + 0.5)
-    model = build_model(*estimator._problem(data, data.weight), binary=estimator._is_binary)
+    model = build_model(*estimator._problem(data, data.weights), binary=estimator._is_binary)
     point = model.start + 0.2 * rng.normal(size=len(model.start))
     exact = model.likelihood(point)
     assert_allclose(exact.gradient, jacobian(lambda p: model.likelihood(p).value, point), atol=1e-6)
     assert_allclose(
         -exact.information, jacobian(lambda p: model.likelihood(p).gradient, point), atol=1e-6
     )
-    scores = sum(block.sum(axis=1) for _, block in model.likelihood.scores(point))
+    scores = sum(
+        block @ data.weights.values[rows] for rows, block in model.likelihood.scores(point)
+    )
     assert_allclose(scores, exact.gradient, atol=1e-9)
 
 

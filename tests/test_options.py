@@ -15,7 +15,8 @@ from skselect.datasets import make_roy
 
 pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
 
-FITTING = {"covariance": ["robust"], "rho_search": [False], "weights": [True], "clusters": [True]}
+SURVEY = {"weights": [True], "weight_type": ["frequency"], "clusters": [True]}
+FITTING = {**SURVEY, "covariance": ["robust", "sandwich"], "rho_search": [False, "highest"]}
 KINDS = {"prediction": ["selected", "unselected"]}
 SMOOTHING = {
     "bandwidth": ["plugin", 0.4, [0.2, 0.8]],
@@ -24,6 +25,7 @@ SMOOTHING = {
     "ridge": [False],
     "n_jobs": [2],
     "weights": [True],
+    "weight_type": ["frequency"],
 }
 MATCHING = {
     "propensity": ["probit", LogisticRegression()],
@@ -34,7 +36,7 @@ MATCHING = {
     "adjust": [["a"]],
     "exact": [["b"]],
     "population_share": [0.05],
-    "weights": [True],
+    **SURVEY,
     "two outcomes": [True],
 }
 LEARNED = {"selection_model": [LogisticRegression()], "cv": [3], "weights": [True]}
@@ -52,7 +54,7 @@ OPTIONS = [
     (skselect.InverseMillsTransformer(**OUTCOME), {**LEARNED, "if_fully_observed": ["zero"]}),
     (
         skselect.SelectionCorrectedRegressor(LinearRegression(), **OUTCOME),
-        {**LEARNED, **KINDS, "degree": [2]},
+        {**LEARNED, **KINDS, **SURVEY, "degree": [2]},
     ),
     (skselect.LocalLinearRegressor(), SMOOTHING),
     (skselect.PropensityMatcher("d"), {**MATCHING, **SMOOTHING}),
@@ -101,7 +103,9 @@ def exercise(model, X, y, **metadata):
         methods = ("predict",)
     outputs += [getattr(model, name)(X) for name in methods if hasattr(model, name)]
     outputs += [
-        getattr(model, name)(X)["estimate" if name != "balance" else "smd_after"]
+        getattr(model, name)(X, metadata.get("sample_weight"))[
+            "estimate" if name != "balance" else "smd_after"
+        ]
         for name in ("marginal_effects", "balance")
         if hasattr(model, name)
     ]
@@ -120,6 +124,8 @@ def reason_to_refuse(options):
         return "use 'cv'"
     if "replace" in options and options.get("estimand") == "ate":
         return "needs replace=True"
+    if "variance_neighbors" in options and "clusters" in options:
+        return "takes the rows as independent"
 
 
 @pytest.mark.parametrize(
@@ -137,7 +143,7 @@ def test_pairs_of_options(estimator, choices):
             if options.pop("two outcomes", False):
                 y = np.c_[y, y**2]
             model = clone(estimator).set_params(**options)
-            if reason := reason_to_refuse(options):
+            if reason := reason_to_refuse(options | metadata):
                 with pytest.raises(ValueError, match=reason):
                     model.fit(X, y, **metadata)
             else:

@@ -98,7 +98,21 @@ def test_a_weight_is_a_count_of_rows(name, seed):
     X, y = sample(name, seed)
     weight = np.random.default_rng(seed).integers(0, 3, N)
     rows = np.repeat(np.arange(N), weight)
-    check_same(name, X.iloc[rows], y[rows], X, y, weight)
+    model = clone(ESTIMATORS[name]).set_params(weight_type="frequency")
+    check_same(name, X.iloc[rows], y[rows], X, y, weight, model=model)
+
+
+@every_estimator
+@given(seed=seeds, factor=st.sampled_from([1e-3, 1e3, 1e12]))
+def test_the_scale_of_sampling_weights_means_nothing(name, seed, factor):
+    X, y = sample(name, seed)
+    weight = np.random.default_rng(seed).integers(0, 5, N)
+    expected, actual = (clone(ESTIMATORS[name]).fit(X, y, w) for w in (weight, factor * weight))
+    assert_allclose(results(actual, X), results(expected, X), rtol=1e-6, atol=1e-7)
+    if hasattr(actual, "summary"):
+        assert actual.summary().facts.keys() == expected.summary().facts.keys()
+        for label, fact in actual.summary().facts.items():
+            assert label == "converged" or str(fact) == str(expected.summary().facts[label])
 
 
 @pytest.mark.parametrize(
@@ -218,8 +232,9 @@ def test_large_frames_are_read_by_column_to_the_same_answer(name, library):
     weight = np.r_[np.zeros(N), np.ones(199 * N)]
     large = pd.concat([X] * 200).astype({"b": "int8"})
     large = large if library is pd else pl.from_pandas(large)
-    actual = clone(ESTIMATORS[name]).fit(large, np.tile(y, 200), weight)
-    expected = clone(ESTIMATORS[name]).fit(X, y, np.full(N, 199))
+    model = clone(ESTIMATORS[name]).set_params(weight_type="frequency")
+    actual = clone(model).fit(large, np.tile(y, 200), weight)
+    expected = model.fit(X, y, np.full(N, 199))
     assert_allclose(results(actual, X), results(expected, X), rtol=1e-6, atol=1e-9)
 
 

@@ -1,5 +1,7 @@
 """Inputs on which selection models go wrong in silence."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +24,7 @@ from skselect.exceptions import (
     EstimationError,
     IdentificationWarning,
     NoSelectionError,
+    OverlapWarning,
     SeparationError,
     SeparationWarning,
 )
@@ -174,7 +177,12 @@ def test_small_dtypes(model):
 @parametric
 def test_no_exclusion_restriction(model):
     X, y = sample(model, 6000)
-    with pytest.warns(IdentificationWarning, match="collinear"):
+    if isinstance(model, HeckmanClassifier):
+        for columns in (X[["a", "b"]], X.assign(z=2 * X.a)):  # a copy excludes nothing
+            with pytest.raises(EstimationError, match="require_exclusion=False"):
+                model.fit(columns, y)
+        model.set_params(require_exclusion=False)
+    with pytest.warns(IdentificationWarning, match="no exclusion restriction"):
         model.set_params(rho_search=False).fit(X[["a", "b"]], y)
     assert "no exclusion restriction" in str(model.summary())
     with pytest.raises(EstimationError, match="exactly collinear"):
@@ -233,3 +241,70 @@ def test_switching_shares_these_guards(method):
         assert_allclose(model.fit(X.assign(twin=X.a), y).summary()["estimate"][:3], expected)
     with pytest.raises(EstimationError, match="'rare' varies in one treatment group"):
         model.fit(X.assign(rare=X.d & (X.a > 1.5)), y)
+
+
+def skewed_sample(seed):
+    rng = np.random.default_rng(seed)
+    x, z, u = rng.normal(size=(3, 2000))
+    error = (rng.lognormal(0, 0.5, 2000) - np.exp(0.125)) / 0.604
+    return np.c_[x, z], np.where(0.3 + 0.7 * x + 0.5 * z + u > 0, 1 + x + error, np.nan)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_skewed_outcome_misleads_the_search_no_more_than_r_and_never_in_silence(seed):
+    misses = {}
+    for search in (True, False, "highest"):
+        model = HeckmanRegressor(outcome_features=[0], method="ml", rho_search=search)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            misses[search] = abs(model.fit(*skewed_sample(seed)).intercept_ - 1)
+        assert misses[search] < 0.3 or any("two-step disagree" in str(w.message) for w in caught)
+    assert misses[True] <= misses[False] + 1e-9 and misses["highest"] > 0.5
+
+
+@every_model
+def test_a_cut_off_with_overrides_is_flagged(model):
+    X, _ = sample(model, 4000)
+    rng = np.random.default_rng(0)
+    selected = (X.a + 0.3 * X.z > 0) ^ (rng.random(4000) < 0.05)
+    y = X.b + rng.normal(size=4000)
+    y = np.sign(y) if isinstance(model, HeckmanClassifier) else y
+    with pytest.warns(IdentificationWarning, match="fits selection very badly"):
+        model.fit(X, np.where(selected, y, np.nan))
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.IdentificationWarning")
+@every_model
+def test_rows_that_are_almost_never_selected_are_flagged(model):
+    X, _ = sample(model, 4000)
+    u, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    y = np.sign(X.b + noise) if isinstance(model, HeckmanClassifier) else X.b + noise
+    with pytest.warns(OverlapWarning, match="almost never selected"):
+        model.fit(X, np.where(8 * X.a + X.z + u > 0, y, np.nan))
+    assert not model.support_[X.a < -0.8].any() and model.support_[X.a > 0.3].all()
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
+@every_model
+def test_a_meaningless_id_is_named(model):
+    X, y = sample(model, 2000)
+    with pytest.warns(IdentificationWarning, match="'z_household' alone has 250 levels"):
+        model.fit(X.assign(z_household=[f"h{i % 250}" for i in range(2000)]), y)
+
+
+def test_the_normal_likelihood_refuses_a_binary_outcome():
+    X, y = sample(None)
+    with pytest.raises(EstimationError, match="only two values"):
+        HeckmanRegressor(outcome_features=all_but_z, method="ml").fit(X, np.sign(y - 1))
+    switching = SwitchingRegressor("d", outcome_features=all_but_z, method="ml", regimes="common")
+    with pytest.raises(EstimationError, match="only two values"):
+        switching.fit(X.assign(d=np.isnan(y)), np.nan_to_num(y, nan=1.5) * np.cos(X.index) > 0.5)
+
+
+def test_switching_refuses_the_outcome_as_a_cause_of_treatment():
+    X, y = sample(None)
+    outcome = np.random.default_rng(0).normal(size=len(y))
+    with pytest.raises(ValueError, match="'z_earnings' is the outcome"):
+        SwitchingRegressor("d", outcome_features=all_but_z).fit(
+            X.assign(d=np.isnan(y), z_earnings=np.exp(outcome)), outcome
+        )

@@ -54,7 +54,7 @@ def check(model, expected, suffix="", rtol=1e-6):
 )
 def test_estimates_and_standard_errors(selection_reference, name):
     case = selection_reference[name]
-    model, _ = fit(case)
+    model, _ = fit(case, weight_type="frequency")
     check(model, case["coef"])
     check(model, case["se"], "_se")
     assert model.log_likelihood_ == pytest.approx(
@@ -74,10 +74,19 @@ def test_predictions(selection_reference, name):
     )
 
 
-def test_greene_highest_maximum_by_default(selection_reference):
+def test_greene_default_is_the_maximum_that_the_two_step_accepts(selection_reference):
+    case = selection_reference["c_greene_ml_local"]
+    with pytest.warns(MultipleMaximaWarning, match=r"-1479\.654.*-1581\.258 is reported"):
+        model, _ = fit(case)
+    check(model, case["coef"])
+    assert len(model.local_maxima_) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Maximum likelihood and the two-step disagree")
+def test_greene_highest_maximum(selection_reference):
     case = selection_reference["c_greene_ml_best"]
     with pytest.warns(MultipleMaximaWarning, match=r"-1479\.654.*-1581\.258"):
-        model, _ = fit(case)
+        model, _ = fit(case, rho_search="highest")
     check(model, case["coef"])
     check(model, case["se"], "_se", rtol=1e-5)
     assert_allclose(model.local_maxima_, [(m["loglik"], *m["rho"]) for m in case["local_maxima"]])
@@ -95,8 +104,12 @@ def test_greene_without_search_is_what_r_prints(selection_reference):
     ("name", "kind", "options"),
     [
         ("e_mroz_ml_sandwich", "robust_n_over_n_minus_1", {"covariance": "robust"}),
-        ("e_mroz_ml_sandwich", "cluster_g_over_g_minus_1", {"clusters": "age"}),
-        ("d_mroz_ml_weighted", "robust_n_over_n_minus_1", {"covariance": "robust"}),
+        (
+            "e_mroz_ml_sandwich",
+            "cluster_g_over_g_minus_1",
+            {"clusters": "age", "covariance": "sandwich"},
+        ),
+        ("d_mroz_ml_weighted", "robust_n_over_n_minus_1", {}),
     ],
 )
 def test_sandwiches(selection_reference, name, kind, options):

@@ -22,7 +22,8 @@ def test_matches_the_direct_sum(kernel, options, h):
     x[:200] = x[:200].round(1) + 0.0123  # ties
     weight, targets = np.random.default_rng(1).random(800) + 0.1, np.linspace(3, -3, 201)
     model = LocalLinearRegressor(bandwidth=h, kernel=kernel, **options).fit(x[:, None], y, weight)
-    expected, count = oracles.smooth(x, y, targets, h, kernel, weight=weight, **options)
+    as_counts = weight * weight.sum() / (weight @ weight)  # they sum to Kish's sample size
+    expected, count = oracles.smooth(x, y, targets, h, kernel, weight=as_counts, **options)
     assert (count > 5).sum() > 50
     assert_allclose(
         model.predict(targets[:, None])[count > 5], expected[count > 5], atol=1e-9, rtol=0

@@ -30,6 +30,18 @@ def expand_ranges(start: Array, stop: Array) -> tuple[Array, Array]:
     return owner, np.arange(len(owner)) + (stop - np.cumsum(length))[owner]
 
 
+def range_sums(values: Array, start: Array, stop: Array, weight: Array | None = None) -> Array:
+    """Σ weight · values[..., start[i]:stop[i]] for each i. The ranges must come in order.
+
+    Differences of running sums would be quicker, but one outlier would spoil all that follow it.
+    """
+    span = slice(start.min(initial=values.shape[-1]), stop.max(initial=0))
+    terms = values[..., span] if weight is None else values[..., span] * weight[span]
+    padded = np.concatenate([terms, np.zeros((*terms.shape[:-1], 1))], axis=-1)
+    edges = np.column_stack([start, stop]).ravel() - span.start
+    return np.where(stop > start, np.add.reduceat(padded, edges, axis=-1)[..., ::2], 0.0)
+
+
 def run_starts(values: Array, tolerance: float = 0.0) -> Array:
     """Where each run of equal values begins in a sorted array."""
     is_start = np.ones(len(values), dtype=bool)
@@ -46,11 +58,6 @@ def run_sums(values: Array, starts: Array) -> Array:
 
 def run_lengths(starts: Array, total: int) -> Array:
     return np.concatenate([starts[1:], [total]]) - starts
-
-
-def are_counts(weight: Array) -> bool:
-    """Whether weights can stand for repeated rows."""
-    return bool((weight == np.rint(weight)).all())
 
 
 def weighted_sd(values: Array, weight: Array) -> float:

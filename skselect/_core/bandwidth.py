@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, run_lengths, run_starts, run_sums, weighted_sd
+from .arrays import Array, run_lengths, run_starts, run_sums
 from .points import Points, SortedRows
 from .smoother import LeftOut, Method, Smoother
 
@@ -59,7 +59,8 @@ class HeldOut:
         is_clear = trend * (count - 3) > 16 * np.abs(variance - trend)  # about 4 standard errors
         variance -= trend * is_clear
         x = rows.x[first] + shift
-        return cls(Points(x, weight, mean), x, leave, weight, mean, np.abs(variance) * weight)
+        points = Points(x, weight, mean, rows.weights.typical_unit)
+        return cls(points, x, leave, weight, mean, np.abs(variance) * weight)
 
     def squared_errors(self, fitted: Array, own_share: Array, center: Array) -> Array:
         """Each batch's sum of squared leave-one-out errors, from ``LocalFits`` at its position."""
@@ -88,9 +89,8 @@ def leave_one_out_error(held: HeldOut, method: Method, bandwidths: Array, mapper
             shift = stride * np.arange(len(batch))[:, None]
             line = ((points.x - origin) / batch[:, None] + shift).ravel()
             x = ((held.x - origin) / batch[:, None] + shift).ravel()
-            stacked = Points(
-                line, np.tile(points.weight, len(batch)), np.tile(points.mean, len(batch))
-            )
+            weight, mean = np.tile(points.weight, len(batch)), np.tile(points.mean, len(batch))
+            stacked = Points(line, weight, mean, points.unit)
             h, tuned = 1.0, method.within(own_gap + 1)
         smoother = Smoother(stacked, tuned, h)
         fits = smoother.fit_at(x, LeftOut(x, np.tile(held.leave, len(batch))))
@@ -140,11 +140,11 @@ def cross_validate(
         return _choose(bandwidths, leave_one_out_error(held, method, bandwidths, mapper))
 
     if candidates is not None:
-        return evaluate(HeldOut.exact(rows, rows.leaving()), candidates)
+        return evaluate(HeldOut.exact(rows, rows.weights.leaving), candidates)
     if len(rows.x) == 1:
-        return evaluate(HeldOut.exact(rows, rows.leaving()), np.ones(1))
+        return evaluate(HeldOut.exact(rows, rows.weights.leaving), np.ones(1))
     if spread is None:
-        spread = weighted_sd(rows.x, rows.points.weight)
+        spread = rows.points.sd()
     lower, upper = rows.x[[len(rows.x) // 4, 3 * len(rows.x) // 4]]
     spread = min(spread, upper - lower)  # a long tail must not hide the scale of the rest
     top = 2 * (rows.x[-1] - rows.x[0]) if widest is None else widest

@@ -73,9 +73,9 @@ class BinaryTerm:
         return Derivatives(total, gradient, information)
 
     def scores(self, params: Array) -> Iterator[tuple[slice | Array, Array]]:
-        """Per block: the caller's rows and their weighted scores, (n_params, n_block)."""
+        """Per block: the caller's rows and their scores per unit weight, (n_params, n_block)."""
         for positions, block, _, slope, _ in self.evaluate(params):
-            yield self.design.source_rows(positions), block * (self.weight[positions] * slope)
+            yield self.design.source_rows(positions), block * slope
 
 
 @dataclass(frozen=True)

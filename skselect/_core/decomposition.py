@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
 
 from .arrays import Array
 from .features import Features
 from .inference import HypothesisTest, wald_test
 from .matching import COMPARISON, Matched
-from .matching_variance import add_influence
+from .matching_variance import MatchingInfluence
 from .points import SortedRows
 from .propensity import ScoreInfluence
+from .variance import covariance, in_one_block
+from .weights import Weights
 
 
 def decompose(matched: Matched, y: Array, treated: Array, weight: Array) -> Array:
@@ -21,8 +22,9 @@ def decompose(matched: Matched, y: Array, treated: Array, weight: Array) -> Arra
     n1, n0 = weight @ treated, weight @ ~treated
     conventional = y @ (weight * treated) / n1 - y @ (weight * ~treated) / n0
     mass0 = matched.layout.inside[COMPARISON] * comparison.points.weight
-    inside = participants.points.mean @ direction.mass / n1 - comparison.points.mean @ mass0 / n0
-    share1, share0 = direction.mass.sum() / n1, mass0.sum() / n0
+    mass1 = direction.matched * participants.points.weight
+    inside = participants.points.mean @ mass1 / n1 - comparison.points.mean @ mass0 / n0
+    share1, share0 = mass1.sum() / n1, mass0.sum() / n0
     selection = direction.effect * share1
     shares = np.outer([share1, share0], np.ones(len(y)))
     terms = [conventional, conventional - inside, inside - selection, selection, direction.effect]
@@ -39,15 +41,16 @@ class BinnedBias:
     bias: Array  # (n_bins, n_outcomes)
     covariance: Array  # (n_bins, n_outcomes, n_bins, n_outcomes)
     effective_size: Array  # (n_bins,) Satterthwaite's degrees of freedom of each bin's variance
+    cluster_df: float  # infinite without clusters
 
 
 def bias_by_bin(
     matched: Matched,
-    n_bins: int,
     residuals: Array,
     adjust: Features | None,
-    variance_weight: Array,
+    weights: Weights,
     through_score: ScoreInfluence | None,
+    n_bins: int,
 ) -> BinnedBias:
     """Bins hold equal weight, except that tied scores stay together."""
     direction = matched.directions[0]
@@ -61,32 +64,41 @@ def bias_by_bin(
     bins = np.floor(middle * n_bins + 1e-9)[tie]
     n_outcomes, used = len(residuals), np.unique(bins[mass > 0])
 
-    influence = np.zeros((len(used), n_outcomes, len(variance_weight)))
+    influence = np.zeros((len(used), n_outcomes, len(weights.values)))
     rows = []
     for label, own in zip(used, influence, strict=True):
         share = direction.share * (bins == label)
         part = share * targets.points.weight
         bias = (targets.points.mean - direction.imputed) @ part / part.sum()
-        sensitivity = np.zeros(own.shape)
-        weights = direction.source_weights(share, adjust)
-        add_influence(own, sensitivity, direction, share, weights, residuals, bias, 1 / part.sum())
-        if through_score is not None:
-            own += through_score(sensitivity)
-        size = _effective_size((targets, targets.to_rows(share)), (sources, weights))
+        source_weights, sums = (
+            direction.source_weights(share, adjust),
+            MatchingInfluence(*own.shape),
+        )
+        sums.add_targets(direction, share, direction.imputed, bias, 1 / part.sum())
+        sums.add_sources(direction, source_weights, residuals, 1 / part.sum())
+        own[:] = sums.total(through_score)
+        size = _effective_size((targets, targets.to_rows(share)), (sources, source_weights))
         rows.append([score[share > 0].min(), score[share > 0].max(), part.sum(), size, *bias])
     table = np.array(rows)
 
-    influence *= np.sqrt(variance_weight)
-    flat = influence.reshape(-1, len(variance_weight))
-    covariance = (flat @ flat.T).reshape(len(used), n_outcomes, len(used), n_outcomes)
-    return BinnedBias(table[:, 0], table[:, 1], table[:, 2], table[:, 4:], covariance, table[:, 3])
+    joint = covariance(in_one_block(influence.reshape(-1, len(weights.values))), weights)
+    return BinnedBias(
+        lowest=table[:, 0],
+        highest=table[:, 1],
+        weight=table[:, 2],
+        bias=table[:, 4:],
+        covariance=joint.reshape(len(used), n_outcomes, len(used), n_outcomes),
+        effective_size=table[:, 3],
+        cluster_df=weights.degrees_of_freedom,
+    )
 
 
 def _effective_size(*groups: tuple[SortedRows, Array]) -> float:
     """Satterthwaite's degrees of freedom for the variance of a sum with these per-unit weights."""
-    second = sum(rows.weight * rows.leaving() @ weights**2 for rows, weights in groups)
-    fourth = sum(rows.weight * rows.leaving() ** 3 @ weights**4 for rows, weights in groups)
-    return second**2 / fourth
+    terms = [(rows.weights.counts, rows.weights.unit * weights) for rows, weights in groups]
+    second = sum(counts @ each**2 for counts, each in terms)
+    fourth = sum(counts @ each**4 for counts, each in terms)
+    return float(second**2 / fourth)
 
 
 def zero_bias_test(binned: BinnedBias, outcomes: Array) -> HypothesisTest:
@@ -96,8 +108,8 @@ def zero_bias_test(binned: BinnedBias, outcomes: Array) -> HypothesisTest:
     as Welch's and Hotelling's tests do.
     """
     bias = (binned.bias @ outcomes.T).ravel()
-    covariance = np.einsum("ai,bicj,dj->bacd", outcomes, binned.covariance, outcomes)
-    test = wald_test(bias, covariance.reshape(len(bias), len(bias)))
+    joint = np.einsum("ai,bicj,dj->bacd", outcomes, binned.covariance, outcomes)
+    test = wald_test(bias, joint.reshape(len(bias), len(bias)), binned.cluster_df)
     if test.reason:
         return test
     k, n_bins = len(outcomes), len(binned.bias)
@@ -109,5 +121,5 @@ def zero_bias_test(binned: BinnedBias, outcomes: Array) -> HypothesisTest:
     variance = (2 * mean**2 * (spare + k) / (k * (spare - 2))).sum()
     excess = variance / mean.sum() ** 2 * k * n_bins / 2
     df = (k * n_bins - 2 + 4 * excess) / (excess - 1)
-    ratio = test.statistic / mean.sum() * df / (df - 2)
-    return HypothesisTest(test.statistic, test.df, float(fdtrc(test.df, df, ratio)))
+    by_rows = HypothesisTest.scaled_f(test.statistic, test.df, mean.sum() * (df - 2) / df, df)
+    return max(by_rows, test, key=lambda own: own.p_value)  # the scarcer of rows and clusters

@@ -24,7 +24,7 @@ _SCREENED_POINTS = 4000  # with fewer, evaluating the densities everywhere is qu
 
 
 def _half_width(line: ScoreLine, group: Points) -> float:
-    scores, weight, n_strata = group.x, group.weight, 1
+    scores, weight, n_strata = group.x, group.sizes, 1
     if line.stride:
         n_strata = len(run_starts(line.strata(scores)))
         order = line.scores(scores).argsort()
@@ -53,7 +53,7 @@ def _density(line: ScoreLine, rows: SortedRows, width: float, is_donor: bool) ->
     inward = np.array([0.1, 0.3, 0.5, 0.7, 0.9]) * np.minimum(steps[before, None] / 2, width)
     probes = np.hstack([x[before, None] + inward, x[before + 1, None] - inward])
     spilled = density(probes.ravel())[0].reshape(probes.shape).sum(axis=1) * 2 * inward[:, 0]
-    spilled *= line.stratum_totals(x, rows.counts)[before] if line.stride else rows.counts.sum()
+    spilled *= line.stratum_totals(x, points.sizes)[before] if line.stride else points.sizes.sum()
     low, high = x[before[spilled > _HOLE_ROWS]], x[before[spilled > _HOLE_ROWS] + 1]
     if low.size == 0:
         return density
@@ -77,15 +77,15 @@ def density_support(
     computed = [np.arange(len(group.x)) for group in groups] if is_small else []
     if not is_small:
         cells = [_bound_by_cell(densities, group.x, cell) for group in groups]
-        ceiling = _threshold_ceiling(cells[1], treated.weight, trim)
+        ceiling = _threshold_ceiling(cells[1], treated.sizes, trim)
         computed = [bounds.below(ceiling) for bounds in cells]
     values = [
         np.array([density(group.x[where])[0] for density in densities])
         for group, where in zip(groups, computed, strict=True)
     ]
 
-    positive, weight = values[1].min(axis=0) > 0, treated.weight[computed[1]]
-    total = treated.weight.sum() - weight[~positive].sum()
+    positive, weight = values[1].min(axis=0) > 0, treated.sizes[computed[1]]
+    total = treated.sizes.sum() - weight[~positive].sum()
     threshold = 1e-300
     if positive.any():
         pooled, pooled_weight = values[1][:, positive].ravel(), np.tile(weight[positive], 2)

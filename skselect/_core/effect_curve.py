@@ -1,15 +1,18 @@
 """The effect as a function of the score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, run_starts, weighted_sd
+from .arrays import Array, row_blocks, run_starts
 from .bandwidth import HeldOut, cross_validate
 from .kernels import KERNELS
 from .matching import Matched
 from .points import SortedRows
-from .smoother import LeftOut, Method, Smoother
+from .smoother import Method, Smoother
+from .variance import covariance
+from .weights import Weights
 
 _METHOD = Method(KERNELS["epanechnikov"])
 
@@ -22,19 +25,20 @@ class EffectCurve:
     smoother: Smoother
 
     @classmethod
-    def fit(cls, matched: Matched) -> "EffectCurve":
+    def fit(cls, matched: Matched, weights: Weights) -> "EffectCurve":
         parts = []
         for direction in matched.directions:
             targets = direction.targets
             gap = direction.sign * (targets.y - targets.to_rows(direction.imputed))
             score = targets.to_rows(matched.layout.line.scores(targets.x))
             used = targets.to_rows(direction.share) > 0
-            parts.append(np.vstack([score, targets.weight, gap])[:, used])
+            parts.append(np.vstack([score, targets.rows, gap])[:, used])
         table = np.hstack(parts)
         order = table[0].argsort()
         x = table[0, order]
         starts = run_starts(x, 4 * np.spacing(np.abs(matched.layout.groups[1].x).max()))
-        gaps = SortedRows(x[starts], starts, order, table[1, order], table[2:, order])
+        rows = table[1, order].astype(np.intp)
+        gaps = SortedRows(x[starts], starts, rows, weights.take(rows), table[2:, order])
         # Nearby gaps share their matches' noise, which cross-validation would take for signal.
         # Their difference is no rougher than the rougher of the two groups' own curves.
         method = _METHOD.within(matched.layout.line.max_gap)
@@ -45,22 +49,42 @@ class EffectCurve:
         ]
         floor = min(search.best for search in own)
         # With few rows cross-validation is itself noisy; this floor soon fades as they grow.
-        floor = max(floor, 10 * weighted_sd(gaps.x, gaps.points.weight) / gaps.counts.sum() ** 0.5)
+        floor = max(floor, 10 * gaps.points.sd() / gaps.weights.effective_size**0.5)
         bandwidth = max(cross_validate(gaps, _METHOD).best, floor)
         return cls(gaps, Smoother(gaps.points, _METHOD, bandwidth))
 
     def __call__(self, score: Array) -> Array:
         return self.smoother.predict(np.clip(score, self.gaps.x[0], self.gaps.x[-1]))
 
-    def standard_error(self, grid: Array, source_score: Array, source_noise: Array) -> Array:
-        """Pointwise, (n_outcomes, len(grid)). ``source_noise`` is the variance that each source
-        row adds to the sum of the gaps; it is counted at the score of that row."""
-        held = HeldOut.binned(self.gaps, self.smoother.bandwidth / 32)
-        coarse = Smoother(held.points, _METHOD, self.smoother.bandwidth)
-        fits = coarse.fit_at(held.x, LeftOut(held.x, held.leave))
-        noise = held.squared_errors(fits.values, fits.own_share, coarse.center)
-        noise *= held.leave
-        nearest = ((held.x[1:] + held.x[:-1]) / 2).searchsorted(source_score)
-        noise += np.array([np.bincount(nearest, row, len(held.x)) for row in source_noise])
-        weights = [coarse.weights(coarse.fit_at(x), np.ones(1)) for x in grid[:, None]]
-        return np.sqrt(np.maximum(noise @ np.square(weights).T, 0))
+    def standard_error(
+        self, grid: Array, matched: Matched, influence: Array, weights: Weights
+    ) -> Array:
+        """Pointwise, (len(grid),), from each row's ``influence`` on one outcome's average effect.
+
+        A row moves the curve as it moves the sum of the gaps, times the smoother's weight at its
+        score. ``influence`` must measure a target's gap from the curve, not from the average.
+        """
+        points = HeldOut.binned(self.gaps, self.smoother.bandwidth / 32).points
+        coarse = Smoother(points, _METHOD, self.smoother.bandwidth)
+        by_bin = np.array([coarse.weights(coarse.fit_at(x), np.ones(1)) for x in grid[:, None]])
+        by_bin *= points.weight.sum()
+        edges, bins = (points.x[1:] + points.x[:-1]) / 2, np.zeros(len(influence), dtype=np.intp)
+        for group in matched.layout.groups:
+            bins[group.rows] = group.to_rows(
+                edges.searchsorted(matched.layout.line.scores(group.x))
+            )
+
+        def influences() -> Iterator[tuple[slice, Array]]:
+            for rows in row_blocks(len(bins), 2048):
+                yield rows, by_bin.take(bins[rows], axis=1) * influence[rows]
+
+        return np.sqrt(covariance(influences, weights, correct_leverage=False).diagonal())
+
+    def centred(self, matched: Matched, influence: Array) -> Array:
+        """Influences on the effect, (n_outcomes, n_rows), with gaps measured from the curve."""
+        influence = influence.copy()
+        for direction, scale in zip(matched.directions, matched.scales, strict=True):
+            targets = direction.targets
+            trend = self(matched.layout.line.scores(targets.x)) - matched.effect[:, None]
+            influence[:, targets.rows] -= targets.to_rows(trend * direction.share * scale)
+        return influence

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, expand_ranges, run_starts, run_sums
-from .neighbours import Matches, match_greedily, match_with_replacement, nearest_ranges
-from .points import Points, SortedRows
+from .arrays import Array, range_sums, run_starts, run_sums
+from .bandwidth import BandwidthSearch
+from .matches import Matches, PairMatches, RangeMatches
+from .neighbours import match_greedily, nearest_ranges
+from .points import SortedRows
 from .score_line import ScoreLine
 from .smoother import LeftOut, LocalFits, Smoother
 
@@ -15,9 +17,12 @@ from .smoother import LeftOut, LocalFits, Smoother
 class KernelImputer:
     sources: SortedRows
     smoother: Smoother
+    search: BandwidthSearch | None = None  # behind the bandwidth
 
     def refitted(self, sources: SortedRows) -> "KernelImputer":
-        return KernelImputer(sources, replace(self.smoother, points=sources.points))
+        return replace(
+            self, sources=sources, smoother=replace(self.smoother, points=sources.points)
+        )
 
     def predict(self, x: Array) -> Array:
         return self.smoother.predict(x)
@@ -29,6 +34,10 @@ class KernelImputer:
         """The matches, the imputed outcomes, and the fraction of each target that is matched."""
         fits = self.smoother.fit_at(x)
         return fits, fits.values, np.ones(len(x))
+
+    def emphasis(self, fits: LocalFits) -> Array | None:
+        """Every gap counts by its target's weight alone."""
+        return None
 
     def weights(self, fits: LocalFits, mass: Array) -> Array:
         return self.smoother.weights(fits, mass)
@@ -54,11 +63,8 @@ class KernelImputer:
         if len(points.x) < 8 * len(first):
             return sources.y - self.leave_one_out(x)
         leaving = sources.leaving_with_copies()
-        weight = run_sums(points.weight, first)
-        centres, mean = (
-            run_sums(v * points.weight, first) / weight for v in (points.x, points.mean)
-        )
-        coarse = replace(self.smoother, points=Points(centres, weight, mean))
+        coarse = replace(self.smoother, points=points.merged(first))
+        centres, weight = coarse.points.x, coarse.points.weight
         unit = run_sums(sources.weight * leaving, sources.starts[first]) / weight
         fits = coarse.fit_at(centres, LeftOut(centres, unit))
         residuals = sources.y - coarse.center
@@ -82,14 +88,11 @@ class NeighbourImputer:
 
     def _nearest(self, x: Array, radius: float) -> Matches:
         radius = min(radius, self.line.max_gap)
-        tolerance = self.line.tolerance(x)
-        return match_with_replacement(self.sources, x, self.n_neighbors, radius, tolerance)
+        lo, hi = nearest_ranges(self.sources, x, self.n_neighbors, radius, self.line.tolerance(x))
+        return RangeMatches(self.sources, 1.0 * (hi > lo), lo, hi)
 
     def predict(self, x: Array) -> Array:
-        order, values = (
-            x.argsort(),
-            np.empty((len(self.sources.y), len(x))),
-        )  # sorted, it stays in cache
+        order, values = x.argsort(), np.empty((len(self.sources.y), len(x)))
         values[:, order] = self._nearest(x[order], np.inf).average(self.sources.points.mean)
         return values
 
@@ -106,43 +109,63 @@ class NeighbourImputer:
         return matches, matches.average(self.sources.points.mean), matches.matched
 
     def _greedy(self, x: Array, demand: Array) -> Matches:
-        points, radius = self.sources.points, min(self.caliper, self.line.max_gap)
+        sources, radius = self.sources, min(self.caliper, self.line.max_gap)
         way = -1 if self.from_below else 1
-        found = match_greedily(
-            way * points.x[::way],
-            points.weight[::way],
+        target, source, amount, matched = match_greedily(
+            way * sources.x[::way],
+            sources.counts[::way],
             way * x[::way],
             demand[::way],
             self.n_neighbors,
             radius,
             self.line.tolerance(x)[::way],
         )
-        target, source = np.arange(len(x))[::way], np.arange(len(points.x))[::way]
-        return Matches(
-            target[found.target], source[found.source], found.share, found.matched[::way]
+        target, source = np.arange(len(x))[::way][target], np.arange(len(sources.x))[::way][source]
+        return PairMatches(sources, matched[::way], target, source, amount, demand)
+
+    def emphasis(self, matches: Matches) -> Array | None:
+        """How much each target's gap counts, beyond the target's own weight.
+
+        Distance picks the neighbours, whatever their sampling weights. Oversampled rows would
+        then be matched too often, which biases the effect if sampling depends on the outcome. So
+        a gap counts by its matches' mean weight, over that of the source rows around them.
+        """
+        sources = self.sources
+        if sources.weights.kind != "sampling":
+            return None
+        counts, weight = (
+            np.append(0.0, np.cumsum(v)) for v in (sources.counts, sources.points.weight)
         )
+        middle, span = (counts[:-1] + counts[1:]) / 2, max(counts[-1] ** 0.5, self.n_neighbors)
+        lo = np.maximum(
+            counts.searchsorted(middle - span, "right") - 1,
+            sources.x.searchsorted(sources.x - self.line.max_gap),
+        )
+        hi = np.minimum(
+            counts.searchsorted(middle + span),
+            sources.x.searchsorted(sources.x + self.line.max_gap),
+        )
+        around = (weight[hi] - weight[lo]) / (counts[hi] - counts[lo])
+        usual, inverse = matches.average(np.array([around, sources.counts / sources.points.weight]))
+        return np.divide(1.0, usual * inverse, out=np.ones(len(usual)), where=matches.matched > 0)
 
     def weights(self, matches: Matches, mass: Array) -> Array:
-        weight = self.sources.points.weight
-        return (
-            np.bincount(matches.source, matches.share * mass[matches.target], len(weight)) / weight
-        )
+        return matches.spread(mass)
 
-    def neighbourhood_sums(self, x: Array, size: int, values: Array) -> tuple[Array, Array, Array]:
-        """The range of points with the ``size`` nearest observations, and its summed values."""
-        lo, hi = nearest_ranges(self.sources, x, size, self.line.max_gap, self.line.tolerance(x))
-        owner, point = expand_ranges(lo, hi)
-        return lo, hi, np.array([np.bincount(owner, row[point], len(x)) for row in values])
+    def neighbourhood(self, x: Array, size: int) -> tuple[Array, Array]:
+        """The range of points that holds the ``size`` nearest observations, at any distance."""
+        return nearest_ranges(self.sources, x, size, self.line.max_gap, self.line.tolerance(x))
 
     def leave_one_out(self, x: Array) -> Array:
         """For each source row, the mean of its entry of ``x``'s neighbours without that row."""
-        sources, leaving = self.sources, self.sources.leaving()
+        sources, leaving = self.sources, self.sources.weights.leaving
         weight, mean = sources.points.weight, sources.points.mean
         totals = np.vstack([weight, weight * mean])
-        lo, hi, sums = self.neighbourhood_sums(x, self.n_neighbors, totals)
+        lo, hi = self.neighbourhood(x, self.n_neighbors)
         own = sources.to_rows(np.arange(len(weight)))
         leaks = (lo <= own) & (own < hi)
-        sums[:, leaks] = self.neighbourhood_sums(x[leaks], self.n_neighbors + 1, totals)[2]
+        lo[leaks], hi[leaks] = self.neighbourhood(x[leaks], self.n_neighbors + 1)
+        sums = range_sums(totals, lo, hi)
         unit = np.vstack([leaving, leaving * sources.y])
         is_alone = sums[0] <= leaving * leaks * (1 + 1e-12)  # in its stratum: use everyone else
         sums[:, is_alone] = totals.sum(axis=1)[:, None]

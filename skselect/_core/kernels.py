@@ -12,6 +12,7 @@ from .normal import density
 class Kernel:
     """A polynomial on each of ``pieces`` (from, to, coefficients by power); none if Gaussian."""
 
+    name: str
     pieces: tuple[tuple[float, float, tuple[float, ...]], ...]
     peak: float  # K(0)
     roughness: float  # ∫K²
@@ -36,9 +37,12 @@ class Kernel:
 
 
 KERNELS = {
-    "epanechnikov": Kernel(((-1, 1, (0.75, 0, -0.75)),), 0.75, 0.6, 0.2),
-    "biweight": Kernel(((-1, 1, (0.9375, 0, -1.875, 0, 0.9375)),), 0.9375, 5 / 7, 1 / 7),
-    "triangular": Kernel(((-1, 0, (1, 1)), (0, 1, (1, -1))), 1.0, 2 / 3, 1 / 6),
-    "uniform": Kernel(((-1, 1, (0.5,)),), 0.5, 0.5, 1 / 3, reach=1 + 1e-11),
-    "gaussian": Kernel((), (2 * np.pi) ** -0.5, (4 * np.pi) ** -0.5, 1.0, reach=26.0),
+    kernel.name: kernel
+    for kernel in (
+        Kernel("epanechnikov", ((-1, 1, (0.75, 0, -0.75)),), 0.75, 0.6, 0.2),
+        Kernel("biweight", ((-1, 1, (0.9375, 0, -1.875, 0, 0.9375)),), 0.9375, 5 / 7, 1 / 7),
+        Kernel("triangular", ((-1, 0, (1, 1)), (0, 1, (1, -1))), 1.0, 2 / 3, 1 / 6),
+        Kernel("uniform", ((-1, 1, (0.5,)),), 0.5, 0.5, 1 / 3, reach=1 + 1e-11),
+        Kernel("gaussian", (), (2 * np.pi) ** -0.5, (4 * np.pi) ** -0.5, 1.0, reach=26.0),
+    )
 }

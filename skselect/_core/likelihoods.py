@@ -91,7 +91,7 @@ class GaussianTerm:
             scores = jacobian.T @ block * slope
             scores[k:-1] -= columns * (params[k:-1] @ columns)
             scores[-2] += 1 / params[-2]
-            yield term.design.source_rows(positions), scores * term.weight[positions]
+            yield term.design.source_rows(positions), scores
 
     def natural(self, own: Array) -> tuple[Array, Array]:
         """(β, σ, ρ) from the term's own parameters, and the Jacobian."""
@@ -177,7 +177,7 @@ class BinaryOutcomeTerm:
     def scores(self, params: Array) -> Scores:
         term, k_outcome = self.arm.term, len(self.arm.outcome.from_raw)
         for positions, block, _, first, _ in self._evaluate(params):
-            du, dv, da = first * term.weight[positions]
+            du, dv, da = first
             scores = np.vstack([self.arm.selection_map.T @ block * du, block[:k_outcome] * dv, da])
             yield term.design.source_rows(positions), scores
 

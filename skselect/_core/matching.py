@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from ..exceptions import EstimationError, NoOverlapError
 from .adjustment import Adjustment, robinson
-from .arrays import Array, are_counts
+from .arrays import Array
 from .density_support import density_support
 from .features import Features
 from .imputers import Imputer, KernelImputer
@@ -19,6 +19,7 @@ from .points import SortedRows
 from .score_line import ScoreLine, lay_out
 from .smoother import Method
 from .support import Support, interval_support
+from .weights import Weights
 
 COMPARISON, TREATED = 0, 1
 _TARGETS = {"att": [TREATED], "atc": [COMPARISON], "ate": [TREATED, COMPARISON]}
@@ -29,15 +30,9 @@ class Sample:
     log_odds: Array  # ±inf for a row whose treatment is predicted without error
     treated: Array
     strata: Array | None
-    weight: Array
+    weights: Weights
     y: Array  # (n_outcomes, n)
     adjust: Features | None
-    copies: Array | None = None
-
-    @property
-    def variance_weight(self) -> Array:
-        """A repeated row adds its variance once for each time; a survey weight scales it."""
-        return self.weight if are_counts(self.weight) else self.weight**2
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,6 @@ class Plan:
     trim: float
     estimand: str
     population_share: float | None
-    reach: float  # of a bandwidth that the user set
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,8 @@ class Direction:
     donors: Donors
     supported: Array  # positions among the target points
     matches: Any  # the imputer's record
-    share: Array  # (n_points,) the fraction of each target point that is averaged
+    matched: Array  # (n_points,) the fraction of each target point that has a match
+    share: Array  # (n_points,) what a unit of the point's weight counts for in the effect
     imputed: Array  # (n_outcomes, n_points), 0 where the share is
 
     @property
@@ -114,6 +109,12 @@ class Matched:
     donors: dict[int, Donors]  # by source group; always has the comparison group
     directions: tuple[Direction, ...]
     mix: Array  # each direction's part in the effect
+    has_fixed_mix: bool  # set by the population's share of treated, not by the sample's
+
+    @property
+    def scales(self) -> Array:
+        """From each direction's sum of gaps to its part in the effect."""
+        return self.mix / [direction.mass.sum() for direction in self.directions]
 
     @property
     def effect(self) -> Array:
@@ -121,7 +122,7 @@ class Matched:
 
     @property
     def n_matched(self) -> float:
-        return float(sum(direction.mass.sum() for direction in self.directions))
+        return float(sum(d.matched @ d.targets.counts for d in self.directions))
 
 
 def match(sample: Sample, plan: Plan, layout: Layout, make_imputer: ImputerFactory) -> Matched:
@@ -135,9 +136,9 @@ def match(sample: Sample, plan: Plan, layout: Layout, make_imputer: ImputerFacto
     )
     mix = np.array([direction.mass.sum() for direction in directions])
     if plan.population_share is not None and plan.estimand == "ate":
-        totals = [sample.weight @ sample.treated, sample.weight @ ~sample.treated]
+        totals = [sample.weights.values @ rows for rows in (sample.treated, ~sample.treated)]
         mix *= np.array([plan.population_share, 1 - plan.population_share]) / totals
-    return Matched(layout, donors, directions, mix / mix.sum())
+    return Matched(layout, donors, directions, mix / mix.sum(), plan.population_share is not None)
 
 
 def row_weights(matched: Matched, source_weights: list[Array], n_rows: int) -> tuple[Array, Array]:
@@ -159,8 +160,8 @@ def row_weights(matched: Matched, source_weights: list[Array], n_rows: int) -> t
     return weights, inside
 
 
-def lay_out_sample(sample: Sample, plan: Plan) -> Layout:
-    usable = np.isfinite(sample.log_odds) & (sample.weight > 0)
+def lay_out_sample(sample: Sample, plan: Plan, reach: float) -> Layout:
+    usable = np.isfinite(sample.log_odds) & (sample.weights.values > 0)
     n_treated = np.count_nonzero(usable & sample.treated)
     if n_treated in (0, np.count_nonzero(usable)):
         raise NoOverlapError("The covariates predict one group's treatment without error.")
@@ -168,11 +169,10 @@ def lay_out_sample(sample: Sample, plan: Plan) -> Layout:
         sample.log_odds,
         sample.treated,
         sample.strata,
-        sample.weight,
+        sample.weights,
         sample.y,
-        sample.copies,
         on_probability=plan.on_probability,
-        reach=plan.reach,
+        reach=reach,
     )
     points = comparison.points, treated.points
     scores = [line.scores(group.x) for group in points]
@@ -202,6 +202,12 @@ def _adjusted(
     return rows.with_outcomes(rows.y - adjustment.shift(adjust)[:, rows.rows])
 
 
+def pilot_smoothing(line: ScoreLine, sources: SortedRows) -> tuple[Method, float]:
+    """A smoother that needs no search: Silverman's rule of thumb, 2.34 · sd · n^(-1/5)."""
+    bandwidth = 2.34 * (line.sd(sources) or 1e-3) * max(sources.weights.effective_size, 1) ** -0.2
+    return Method(KERNELS["epanechnikov"], max_gap=line.max_gap), bandwidth
+
+
 def _donors(layout: Layout, group: int, adjust: Features | None, make: ImputerFactory) -> Donors:
     sources, line = layout.groups[group], layout.line
     if not layout.inside[1 - group].any():
@@ -215,9 +221,7 @@ def _donors(layout: Layout, group: int, adjust: Features | None, make: ImputerFa
         )
     if adjust is None:
         return Donors(make(layout, group, sources), None)
-    pilot = 2.34 * (line.sd(sources) or 1e-3) * max(sources.counts.sum(), 1) ** -0.2
-    method = Method(KERNELS["epanechnikov"], max_gap=line.max_gap)
-    adjustment = robinson(sources, adjust, method, pilot)
+    adjustment = robinson(sources, adjust, *pilot_smoothing(line, sources))
     imputer = make(layout, group, _adjusted(sources, adjustment, adjust))
     if isinstance(
         imputer, KernelImputer
@@ -230,13 +234,19 @@ def _donors(layout: Layout, group: int, adjust: Features | None, make: ImputerFa
 def _direction(layout: Layout, group: int, donors: Donors, adjust: Features | None) -> Direction:
     targets = _adjusted(layout.groups[group], donors.adjustment, adjust)
     supported = np.flatnonzero(layout.inside[group])
-    share, imputed = np.zeros(len(targets.x)), np.zeros(targets.points.mean.shape)
-    matches, imputed[:, supported], share[supported] = donors.imputer.match(
-        targets.x[supported], targets.points.weight[supported]
+    matched, imputed = np.zeros(len(targets.x)), np.zeros(targets.points.mean.shape)
+    matches: Any
+    matches, imputed[:, supported], matched[supported] = donors.imputer.match(
+        targets.x[supported], targets.counts[supported]
     )
-    if targets.counts @ (share > 0) < 2:
+    if targets.counts @ (matched > 0) < 2:
         raise EstimationError(
             f"Fewer than two {'treated' if group else 'comparison'} rows have a match. Relax "
             "caliper, trim, support or exact."
         )
-    return Direction(group, targets, donors, supported, matches, share, imputed)
+    share, emphasis = matched, donors.imputer.emphasis(matches)
+    if emphasis is not None:
+        share = matched.copy()
+        share[supported] *= emphasis
+        share *= (matched @ targets.points.weight) / (share @ targets.points.weight)
+    return Direction(group, targets, donors, supported, matches, matched, share, imputed)

@@ -39,5 +39,5 @@ def matching_bandwidth(
         return float(gap / 2 / min(method.kernel.reach, 10)), search
     # Averaging cancels the curve's noise but not its bias, which at the curve's best bandwidth
     # shrinks more slowly than the effect's standard error. benchmarks/matching_study.py tests this.
-    n = min(sources.counts.sum(), targets.counts @ layout.inside[1 - group])
+    n = min(sources.weights.effective_size, float(targets.points.sizes @ layout.inside[1 - group]))
     return float(search.best * n**-0.125), search

@@ -7,12 +7,13 @@ import numpy as np
 from ..exceptions import EstimationError
 from .arrays import Array
 from .binary_choice import BinaryFit, BinaryTerm, fit_binary
-from .inference import Sandwich
 from .likelihoods import BinaryOutcomeTerm, GaussianTerm, Likelihood, OutcomeTerm
 from .newton import Maximum, anchored, invert, maximize
 from .rho_search import BOUNDARY, other_starts
 from .selection_problem import Arm, ErrorModel, SelectionFit, SelectionProblem
 from .two_step import mills_moments, second_step
+from .two_step_check import TwoStepCheck
+from .variance import Sandwich
 
 _SEARCH_ROWS = 4000
 # Half the 95% point of chi2(1). The likelihood often creeps upward toward ρ = ±1 in small
@@ -99,6 +100,8 @@ def fit_likelihood(
     sandwich: Sandwich | None,
     *,
     search: bool,
+    two_step: TwoStepCheck | None,
+    prefer_highest: bool,
     tol: float,
     max_iter: int,
 ) -> SelectionFit:
@@ -128,8 +131,16 @@ def fit_likelihood(
         starts = other_starts(model.likelihood, found[0], model.free, model.rho_positions, share)
         found += [climb(np.clip(start, -bound, bound)) for start in starts]
 
+    def mills_coefs(maximum: Maximum) -> Array:
+        own = zip(model.outcomes, model.places, strict=True)
+        return np.array([term.natural(maximum.params[place])[0][-2:].prod() for term, place in own])
+
+    eligible = found
+    if two_step is not None and not prefer_highest:
+        eligible = [m for m in found if not two_step.rejects(mills_coefs(m))]
+        eligible = eligible or [min(found, key=lambda m: two_step.distance(mills_coefs(m)))]
     best = max(
-        found, key=lambda m: m.value - _BOUNDARY_MARGIN * (on_boundary(m) or not m.converged)
+        eligible, key=lambda m: m.value - _BOUNDARY_MARGIN * (on_boundary(m) or not m.converged)
     )
     maxima = [best]
     for candidate in sorted(found, key=lambda m: -m.value):
@@ -141,7 +152,7 @@ def fit_likelihood(
     if best.converged and not on_boundary(best):
         covariance = invert(best.last.information, model.free)
         if sandwich is not None:
-            meat = sandwich.meat(model.likelihood.scores(best.params), len(best.params))
+            meat = sandwich.meat(lambda: model.likelihood.scores(best.params))
             covariance = covariance @ meat @ covariance
 
     params, jacobian = best.params.copy(), np.eye(len(best.params))
@@ -151,11 +162,13 @@ def fit_likelihood(
     names = ("sigma", "rho") if isinstance(model.outcomes[0], GaussianTerm) else ("rho",)
     to_raw = problem.to_raw(len(names))
     tails = [slice(place.stop - len(names), place.stop) for place in model.places]
+    errors = tuple(_error_model(params[tail], covariance[tail, tail]) for tail in tails)
+    maxima.sort(key=lambda m: -m.value)
     return SelectionFit(
         params=to_raw @ params,
         covariance=to_raw @ covariance @ to_raw.T,
         error_names=names,
-        errors=tuple(_error_model(params[tail], covariance[tail, tail]) for tail in tails),
+        errors=errors,
         collinearity=model.collinearity,
         n_iter=best.n_iter,
         converged=best.converged and not on_boundary(best),
@@ -164,6 +177,7 @@ def fit_likelihood(
         maxima=tuple(
             (float(m.value), tuple(np.tanh(m.params[model.rho_positions]).tolist())) for m in maxima
         ),
+        two_step_test=None if two_step is None else two_step.hausman_test(errors),
         on_boundary=on_boundary(best),
     )
 

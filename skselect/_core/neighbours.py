@@ -1,30 +1,12 @@
 """Nearest neighbours along a line. Tied points always share a match equally."""
 
 from array import array
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .arrays import Array, expand_ranges
+from .arrays import Array
 from .points import SortedRows
-
-
-@dataclass(frozen=True)
-class Matches:
-    """Pairs of points. A target's ``share`` of its matches sums to 1."""
-
-    target: Array
-    source: Array
-    share: Array
-    matched: Array  # (n_targets,) the fraction of each target point that found a match
-
-    def average(self, values: Array) -> Array:
-        """Each target's mean of the sources' ``values``: (k, n_sources) to (k, n_targets)."""
-        size = len(self.matched)
-        return np.array(
-            [np.bincount(self.target, self.share * v[self.source], size) for v in values]
-        )
 
 
 def nearest_ranges(
@@ -50,15 +32,6 @@ def nearest_ranges(
     return lo, hi
 
 
-def match_with_replacement(
-    sources: SortedRows, targets: Array, n_neighbors: int, radius: float, tolerance: Array
-) -> Matches:
-    lo, hi = nearest_ranges(sources, targets, n_neighbors, radius, tolerance)
-    target, source = expand_ranges(lo, hi)
-    weight = sources.points.weight[source]
-    return Matches(target, source, weight / np.bincount(target, weight)[target], 1.0 * (hi > lo))
-
-
 def match_greedily(
     x: Array,
     supply: Array,
@@ -67,12 +40,13 @@ def match_greedily(
     n_neighbors: int,
     radius: float,
     tolerance: Array,
-) -> Matches:
-    """Without replacement: from the highest target down, each takes the nearest unused weight.
+) -> tuple[Array, Array, Array, Array]:
+    """Without replacement: from the highest target down, each takes the nearest unused rows.
 
-    Further neighbours are taken in further rounds, as MatchIt does.
+    Further neighbours are taken in further rounds, as MatchIt does. Returns each pair's target,
+    source and amount, and the fraction of each target's demand that the first round met.
     """
-    left = supply.copy()
+    left = np.array(supply)
     rounds, wanted = [], demand
     for _ in range(n_neighbors):
         pairs = _greedy_round(x, left, targets, wanted, radius, tolerance)
@@ -80,12 +54,14 @@ def match_greedily(
         wanted = np.bincount(pairs[:, 0].astype(np.intp), pairs[:, 2], len(targets))
         if len(rounds) == 1:
             matched = np.where(wanted > demand * (1 - 1e-9), 1.0, wanted / demand)
+        if len(pairs) == 0:
+            break
     pairs = np.concatenate(rounds)
     keys, pair = np.unique(
         pairs[:, 0].astype(np.int64) * len(x) + pairs[:, 1].astype(np.int64), return_inverse=True
     )
     (target, source), amount = np.divmod(keys, len(x)), np.bincount(pair, pairs[:, 2])
-    return Matches(target, source, amount / np.bincount(target, amount)[target], matched)
+    return target, source, amount, matched
 
 
 def _greedy_round(

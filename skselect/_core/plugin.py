@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, weighted_quantile
+from .arrays import Array
 from .bandwidth import HeldOut
 from .kernels import Kernel
 from .points import SortedRows
@@ -13,7 +13,7 @@ _MOST_BLOCKS = 12
 def plugin_bandwidth(rows: SortedRows, kernel: Kernel) -> float:
     """Minimise a local linear fit's asymptotic error, with the noise and the curvature taken
     from quartics fitted in blocks. Mallows' Cp picks the number of blocks."""
-    low, high = weighted_quantile(rows.x, rows.points.weight, [0.01, 0.99])
+    low, high = rows.points.quantile([0.01, 0.99])
     if high <= low:
         return float(rows.x[-1] - rows.x[0]) or 1.0
     held = HeldOut.binned(rows, (high - low) / 1000)

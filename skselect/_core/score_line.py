@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from .arrays import Array, run_lengths, run_starts, run_sums, weighted_sd
 from .points import SortedRows
+from .weights import Weights
 
 # Log-odds this close are one score. Equal scores reached by different arithmetic differ by
 # rounding, which depends on the order of the rows.
@@ -53,7 +54,9 @@ class ScoreLine:
 
     def sd(self, *groups: SortedRows) -> float:
         scores = np.concatenate([self.scores(group.x) for group in groups])
-        return weighted_sd(scores, np.concatenate([group.points.weight for group in groups]))
+        weight = np.concatenate([group.points.weight for group in groups])
+        unit = sum(group.weights.squares.sum() for group in groups) / weight.sum()
+        return weighted_sd(scores, weight / unit)
 
     def stratum_totals(self, x: Array, values: Array) -> Array:
         """For each sorted position, the sum of ``values`` over its stratum."""
@@ -65,9 +68,8 @@ def lay_out(
     log_odds: Array,
     treated: Array,
     strata: Array | None,
-    weight: Array,
+    weights: Weights,
     y: Array,
-    copies: Array | None,
     *,
     on_probability: bool,
     reach: float,
@@ -76,7 +78,7 @@ def lay_out(
 
     ``reach`` is the longest distance a method will look along the line, beyond a few ranges.
     """
-    usable = np.isfinite(log_odds) & (weight > 0)
+    usable = np.isfinite(log_odds) & (weights.values > 0)
     if usable.all():
         rows = log_odds.argsort()
     else:
@@ -98,7 +100,7 @@ def lay_out(
         x, rows = x[order], rows[order]
     is_treated = treated[rows]
     comparison, participants = (
-        SortedRows.gather(x[members], rows[members], weight, y, copies)
+        SortedRows.gather(x[members], rows[members], weights, y)
         for members in (np.flatnonzero(~is_treated), np.flatnonzero(is_treated))
     )
     return line, comparison, participants

@@ -10,6 +10,7 @@ from .arrays import Array
 from .binary_choice import BinaryTerm
 from .design import Basis, Design
 from .features import Features
+from .inference import HypothesisTest
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Arm:
     outcome: Basis
     selection_map: Array  # (width, selection width): selection coefficients to this design's
     y: Array  # a continuous outcome's coefficients on the design; a binary one's ±1 by row
+    has_exclusion: bool  # a selection feature varies apart from the outcome's, on these rows
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class SelectionProblem:
         cls,
         selection: BinaryTerm,
         equations: list[Equation],
+        counts: Array,
         *,
         binary: bool = False,
     ) -> "SelectionProblem":
         used = selection.design.source_rows(slice(None))
-        arms = tuple(_arm(selection, equation, binary) for equation in equations)
+        arms = tuple(_arm(selection, equation, counts, binary) for equation in equations)
         observed = np.logical_or.reduce([equation.rows[used] for equation in equations])
         return cls(selection, arms, np.flatnonzero(~observed))
 
@@ -71,7 +74,7 @@ class SelectionProblem:
         return places
 
 
-def _arm(selection: BinaryTerm, equation: Equation, binary: bool) -> Arm:
+def _arm(selection: BinaryTerm, equation: Equation, counts: Array, binary: bool) -> Arm:
     source = selection.design.source_rows
     positions = np.flatnonzero(equation.rows[source(slice(None))])
     rows = np.asarray(source(positions))
@@ -80,7 +83,7 @@ def _arm(selection: BinaryTerm, equation: Equation, binary: bool) -> Arm:
     term = BinaryTerm(design, selection.sign[positions], selection.weight[positions])
     outcome = design.basis.leading(equation.n_outcome + 1)
     n_coefficients = len(outcome.from_raw) + 1
-    if len(rows) < n_coefficients or (len(rows) == n_coefficients and term.weight.max() <= 1):
+    if len(rows) < n_coefficients or counts[rows].sum() <= n_coefficients:
         raise EstimationError(
             f"Only {len(rows)} rows have an outcome, too few for an equation with "
             f"{equation.n_outcome} features, an intercept and the correction. Use fewer "
@@ -91,7 +94,11 @@ def _arm(selection: BinaryTerm, equation: Equation, binary: bool) -> Arm:
         from_raw[:, np.append(0, equation.selection_positions + 1)] @ selection.design.basis.to_raw
     )
     return Arm(
-        term, outcome, selection_map, 2 * equation.y[rows] - 1 if binary else from_raw[:, -1]
+        term,
+        outcome,
+        selection_map,
+        2 * equation.y[rows] - 1 if binary else from_raw[:, -1],
+        bool(design.basis.kept[equation.n_outcome + 1 : len(features) + 1].any()),
     )
 
 
@@ -125,5 +132,8 @@ class SelectionFit:
     converged: bool
     log_likelihood: float = np.nan
     independent_log_likelihood: float = np.nan  # the maximum with every ρ = 0
-    maxima: tuple[tuple[float, tuple[float, ...]], ...] = ()  # (log-likelihood, each ρ), best first
+    maxima: tuple[
+        tuple[float, tuple[float, ...]], ...
+    ] = ()  # (log-likelihood, each ρ), highest first
+    two_step_test: HypothesisTest | None = None  # that the two-step has the same ρσ
     on_boundary: bool = False

@@ -29,10 +29,6 @@ class Method:
     def within(self, max_gap: float) -> "Method":
         return replace(self, max_gap=max_gap)
 
-    @property
-    def ridge_constant(self) -> float:
-        return self.kernel.ridge if self.ridge else 0.0
-
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -69,6 +65,10 @@ class Smoother:
     def center(self) -> Array:
         """(n_outcomes, 1). A typical value, not the mean, which one outlier would drag along."""
         return np.median(self.points.mean[:, :: len(self.points.x) // 16 + 1], axis=1)[:, None]
+
+    @property
+    def _ridge(self) -> float:
+        return self.method.kernel.ridge * self.points.unit if self.method.ridge else 0.0
 
     @cached_property
     def _mean_weight(self) -> float:
@@ -136,7 +136,7 @@ class Smoother:
             return level * sums[0, 1:], level, np.zeros(len(size))
         mean = sums[1, 0] * level
         distance = np.abs(mean)
-        spread = np.abs(sums[2, 0] - mean * sums[1, 0]) + self.method.ridge_constant * distance
+        spread = np.abs(sums[2, 0] - mean * sums[1, 0]) + self._ridge * distance
         if not self.method.ridge:  # a ridge bounds what rounding can do to the slope's term
             extent = min(1.0, (self.points.x[-1] - self.points.x[0]) / self.bandwidth)
             rounding = size * extent * np.maximum(distance, 1e-3 * extent)
@@ -204,7 +204,7 @@ class Smoother:
                 offset -= mean[owner]
                 distance = (target - origin) / h - mean
                 spread = np.bincount(owner, units * offset**2, len(part))
-                spread = spread + method.ridge_constant * np.abs(distance)
+                spread = spread + self._ridge * np.abs(distance)
                 has_slope = (spread > 0) & ~(is_widened[part] & method.ridge)
                 share += (distance * has_slope / np.maximum(spread, _TINY))[owner] * offset
             yield chosen[part], owner, point, np.where(kernel > 0, share, 0.0) * kernel

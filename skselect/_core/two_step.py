@@ -9,10 +9,10 @@ from ..exceptions import EstimationError
 from .arrays import Array
 from .binary_choice import BinaryFit, BinaryTerm
 from .design import gram
-from .inference import Sandwich
 from .newton import invert
 from .normal import mills, mills_slope
 from .selection_problem import Arm, ErrorModel, SelectionFit, SelectionProblem
+from .variance import Sandwich
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _covariance(
         noise = step.error.sigma**2 * plain - step.coef[-1] ** 2 * sloped
         meat[place, place] = noise[np.ix_(step.columns, step.columns)]
     if sandwich is not None:
-        meat = sandwich.meat(_scores(problem, selection, steps), size)
+        meat = sandwich.meat(lambda: _scores(problem, selection, steps))
     return bread @ meat @ bread.T
 
 
@@ -166,8 +166,7 @@ def _scores(
         yield rows, scores
     for arm, step, place in zip(problem.arms, steps, places, strict=True):
         for positions, block, _ in _with_mills(arm, selection):
-            weight = arm.term.weight[positions]
             scores = np.zeros((places[-1].stop, block.shape[1]))
-            scores[:k] = arm.selection_map.T @ block[:-1] * (weight * block[-1])
-            scores[place] = block[step.columns] * (weight * (step.residual @ block))
+            scores[:k] = arm.selection_map.T @ block[:-1] * block[-1]
+            scores[place] = block[step.columns] * (step.residual @ block)
             yield arm.term.design.source_rows(positions), scores

@@ -1,15 +1,15 @@
 """The plain regression that a selection model becomes when every outcome is observed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..exceptions import EstimationError
 from .arrays import Array
 from .binary_choice import BinaryTerm, fit_binary
 from .design import Design
-from .inference import Sandwich
 from .newton import invert
+from .variance import Sandwich
 
 
 @dataclass(frozen=True)
@@ -21,22 +21,21 @@ class PlainFit:
 
 
 def least_squares(design: Design, y: Array, weight: Array, sandwich: Sandwich | None) -> PlainFit:
-    spare = (weight.sum() if sandwich is None else len(y)) - design.width
-    if spare <= 0:
-        raise EstimationError(
-            f"n_samples = {len(y)} is too few for a regression on {design.width} columns."
-        )
+    spare = weight.sum() - design.width
     bread = invert(design.gram(weight), np.ones(design.width, dtype=bool))
     coef = bread @ sum(block @ (weight[rows] * y[rows]) for rows, block in design.blocks())
+    if spare < 1e-9:  # the fit is exact, and shows nothing of the noise
+        return PlainFit(coef, np.nan * bread, np.nan, np.zeros_like(design.basis.kept))
     residual = y - design.dot(coef)
     variance = weight @ residual**2 / weight.sum() * (1 + design.width / spare)
     covariance = variance * bread
     if sandwich is not None:
-        scores = (
-            (design.source_rows(rows), block * (weight[rows] * residual[rows]))
-            for rows, block in design.blocks()
-        )
-        covariance = bread @ sandwich.meat(scores, design.width) @ bread
+
+        def scores() -> Iterator[tuple[slice | Array, Array]]:
+            for positions, block in design.blocks():
+                yield design.source_rows(positions), block * residual[positions]
+
+        covariance = bread @ sandwich.meat(scores) @ bread
     return PlainFit(coef, covariance, float(np.sqrt(variance)), np.zeros_like(design.basis.kept))
 
 
@@ -49,6 +48,6 @@ def plain_probit(design: Design, y: Array, weight: Array, sandwich: Sandwich | N
     )
     covariance = fit.covariance
     if sandwich is not None:
-        meat = sandwich.meat(fit.term.scores(fit.params), design.width)
+        meat = sandwich.meat(lambda: fit.term.scores(fit.params))
         covariance = covariance @ meat @ covariance
     return PlainFit(fit.params, covariance, 1.0, fit.diverging)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.arrays import Array, spread_rows
+from .._core.arrays import Array
 from .column import Column, as_array, read_column
 
 MAX_DENSIFIED_VALUES = 500_000_000
@@ -89,18 +89,9 @@ class Frame:
         return self._read(j, as_ids=True).require_complete().coded()
 
     def _read(self, j: int, as_ids: bool) -> Column:
-        if self.table is None:
-            data = self.container[:, j]
-        else:
-            data = self.table.get_column(self.labels[j])
+        table = self.table
+        data = self.container[:, j] if table is None else table.get_column(self.labels[j])
         return read_column(data, f"Column {self.names[j]!r}", as_ids=as_ids)
-
-    def fingerprint(self, columns: list[int]) -> list[str]:
-        """Enough of the values to recognise these rows in this order again."""
-        rows, used = spread_rows(self.n_rows, 16), columns[:8]
-        if self.numeric is not None:
-            return [repr(self.numeric[rows, j].astype(float).tolist()) for j in used]
-        return [repr(self.column(j).values[rows].astype(float).tolist()) for j in used]
 
 
 def _as_table(X: Any) -> nw.DataFrame[Any] | None:

@@ -80,8 +80,3 @@ def read_prediction(model: Any, override: str | None, choices: Collection[str]) 
     kind = model.prediction if override is None else override
     check_choice("prediction", kind, choices)
     return kind
-
-
-def check_held_out_once(tested: Array, rows: Array) -> None:
-    if not np.array_equal(np.sort(tested), rows):
-        raise ValueError("cv must hold out every row exactly once, as KFold does.")

@@ -45,8 +45,8 @@ def _position(item: Any, frame: Frame, parameter: str) -> int:
         if not frame.has_names:
             raise ValueError(
                 f"{parameter} names the column {item!r}, but X has no column names that are "
-                "strings. Pass such a DataFrame (in a Pipeline, call set_output(transform='pandas')) "
-                "or use positions."
+                "strings. Pass such a DataFrame (in a Pipeline, call "
+                "set_output(transform='pandas')) or use positions."
             )
         if item not in frame.names:
             shown = ", ".join(map(repr, frame.names[:20])) + ", ..." * (frame.n_columns > 20)

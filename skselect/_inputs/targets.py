@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .._core.arrays import Array, are_counts
+from .._core.arrays import Array
 from .column import Column, as_array, read_column
 
 
@@ -78,40 +78,3 @@ def read_labels(y: Any, n_rows: int | None) -> tuple[Array, Array]:
     column = read_vector(y, "y", n_rows).coded()
     classes, position = np.unique(np.array(column.levels), return_inverse=True)
     return classes, np.append(position, -1)[column.values]
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> Array:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    column = read_vector(sample_weight, "sample_weight", n_rows).require_complete()
-    weight = column.numbers().astype(float, copy=False)
-    count = np.count_nonzero((weight < 0) | np.isinf(weight))
-    if count:
-        raise ValueError(f"sample_weight is negative or infinite in {count} rows.")
-    if not weight.any():
-        raise ValueError("sample_weight must hold at least one weight that is not zero.")
-    return weight
-
-
-def weight_unit(weight: Array) -> float:
-    """What counts as one row. Ridges and rules of thumb read weights as counts, so survey weights
-    far from that scale (summing to 1, or to a population) are measured in their mean."""
-    mean = weight.sum() / np.count_nonzero(weight)
-    return 1.0 if 0.1 <= mean <= 10 or are_counts(weight) else float(mean)
-
-
-def weighted_rows(weight: Array) -> Array | None:
-    """Positions of the rows that count; None if all do."""
-    return None if weight.all() else np.flatnonzero(weight)
-
-
-def read_clusters(clusters: Any, n_rows: int) -> Array | None:
-    """Codes from 0."""
-    if clusters is None:
-        return None
-    codes = read_vector(clusters, "clusters", n_rows, as_ids=True).require_complete().coded().values
-    if codes.max() == 0:
-        raise ValueError("clusters has a single value; at least two clusters are needed.")
-    return codes

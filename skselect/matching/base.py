@@ -1,8 +1,6 @@
 """What the matchers share: the score, the support, prediction and the summary."""
 
-import copy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,47 +10,47 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, Finding, Resample, smoothing_weights
+from .._base import Estimator, Finding, Resample, require_as_in_fit
 from .._core.arrays import Array
-from .._core.effect_curve import EffectCurve
 from .._core.features import Features
-from .._core.imputers import Imputer
-from .._core.matching import (
-    COMPARISON,
-    Layout,
-    Matched,
-    Plan,
-    Sample,
-    lay_out_sample,
-    match,
-    row_weights,
-)
-from .._core.points import SortedRows
+from .._core.matching import Plan, Sample, lay_out_sample, match, row_weights
+from .._core.matching_rules import MatchingRule
 from .._core.propensity import IndexModel
+from .._core.weights import Weights
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.groups import FOLD_HINT, Strata, Treatment
 from .._inputs.options import check_choice, check_number, read_support
+from .._inputs.outcome_leak import refuse_outcome_columns
 from .._inputs.specs import resolve_column, resolve_columns
-from .._inputs.targets import read_outcomes, read_weights, weight_unit
+from .._inputs.targets import read_outcomes
+from .._inputs.weights import read_sample_weight, read_weights
 from .._learners import FittedClassifier, check_classifier
 from .._runtime import single_blas_thread
 from ..exceptions import EstimationError
 from ..tables import Table
-from .balance import balance_table
-from .score import FittedScore, ScoreInput, outcome_findings, refuse_treatment_products
-from .summary import summary_table, support_findings
+from .balance import Balance, comparable_columns
+from .covariate_checks import linear_outcome_findings, refuse_treatment_products
+from .result import MatchingReport, MatchingResult, MatchingSetup
+from .score import FittedScore, ScoreInput
+from .summary import matching_findings, summary_table
 
 
 @dataclass(frozen=True)
 class MatchingData:
+    setup: MatchingSetup
     covariates: ScoreInput
+    compared: Features  # the score's columns, as the check of balance reads them
     treated: Array
     strata: Array | None
     adjust: Features | None
     y: Array  # (n_outcomes, n_rows)
-    weight: Array
+    weights: Weights
     findings: list[Finding]
+
+
+def _can_be_feature(frame: Frame, column: int) -> bool:
+    return not comparable_columns(frame, [column])[1]
 
 
 class Matcher(RegressorMixin, TransformerMixin, Estimator):
@@ -67,31 +65,19 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator):
     adjust: Any
     exact: Any
     population_share: float | None
-    _strata: Strata | None
 
-    def _check_options(self) -> float:
-        """Check the matcher's own options; return how far its bandwidth can reach, if set."""
+    def _rule(self, clusters: Any) -> MatchingRule:
+        """Check and gather the matcher's own options."""
         raise NotImplementedError
 
-    def _imputer(
-        self, layout: Layout, group: int, sources: SortedRows, resample: Resample | None
-    ) -> Imputer:
+    def _publish(self, result: MatchingResult) -> list[Finding]:
+        """Set the matcher's own attributes, and return its own findings."""
         raise NotImplementedError
 
-    def _variance(
-        self, matched: Matched, sample: Sample, score: FittedScore
-    ) -> tuple[Array, list[Array]]:
-        """The effect's variance, and each direction's weights on its source rows."""
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
         raise NotImplementedError
 
-    def _source_noise(self, source_weights: list[Array]) -> list[Array]:
-        """By direction and source row, the variance that the row adds to the sum of the gaps."""
-        raise NotImplementedError
-
-    def _describe(self) -> tuple[str, dict[str, Any]]:
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Estimate the score, the support and the effect.
 
         Parameters
@@ -101,145 +87,122 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator):
         y : array-like of shape (n_samples,) or (n_samples, n_outcomes)
             For difference-in-differences, the outcome after less the outcome before.
         sample_weight : array-like of shape (n_samples,), optional
-            Whole numbers count as repeated rows. Other weights count as survey weights.
+            Read by ``weight_type``.
+        clusters : array-like of shape (n_samples,) or column of X, optional
+            Labels of groups whose errors may be correlated, for a clustered standard error.
 
         Returns
         -------
         self
         """
-        return self._fit(self._prepare(X, y, sample_weight))
+        return self._fit(self._prepare(X, y, sample_weight, clusters))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> MatchingData:
+    def _plan(self) -> Plan:
         check_classifier("propensity", self.propensity, ("logit", "probit", "precomputed"))
         check_choice("scale", self.scale, ("log-odds", "probability"))
         check_choice("estimand", self.estimand, ("att", "atc", "ate"))
         if self.population_share is not None:
             check_number("population_share", self.population_share, 1)
-        self._plan = Plan(
-            self.scale == "probability",
-            read_support(self.support, self.trim),
-            self.trim,
-            self.estimand,
-            self.population_share,
-            self._check_options(),
+        support = read_support(self.support, self.trim)
+        return Plan(
+            self.scale == "probability", support, self.trim, self.estimand, self.population_share
         )
-        frame = Frame.for_fit(self, X)
-        outcomes, self._outcome_names = read_outcomes(y, frame.n_rows)
-        weight = read_weights(sample_weight, frame.n_rows)
-        column = resolve_column(self.treatment, frame, "treatment")
+
+    def _columns(self, frame: Frame, treatment: int) -> tuple[list[int], list[int], list[int]]:
+        """The positions of the score's columns, of ``adjust`` and of ``exact``."""
 
         def columns(name: str) -> list[int]:
-            return [j for j in resolve_columns(getattr(self, name), frame, name) if j != column]
+            return [j for j in resolve_columns(getattr(self, name), frame, name) if j != treatment]
 
-        adjust, exact = (
-            [] if getattr(self, name) is None else columns(name) for name in ("adjust", "exact")
-        )
-        covariates = columns("propensity_features")
-        if self.propensity == "precomputed" and self.propensity_features is None:
-            covariates = [j for j in covariates if j not in adjust + exact]
-        self._treatment = Treatment.learn(frame, column, self.treated_label, weight)
-        treated = self._treatment.read(frame, weight)
+        adjust = [] if self.adjust is None else columns("adjust")
+        exact = [] if self.exact is None else columns("exact")
+        left_out = []
+        if self.propensity_features is None and self.propensity == "precomputed":
+            left_out = adjust + exact
+        elif self.propensity_features is None:  # matching already holds a date or an ID fixed
+            left_out = [j for j in exact if not _can_be_feature(frame, j)]
+        return [j for j in columns("propensity_features") if j not in left_out], adjust, exact
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> MatchingData:
+        plan, rule = self._plan(), self._rule(clusters)
+        frame = Frame.for_fit(self, X)
+        outcomes, outcome_names = read_outcomes(y, frame.n_rows)
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        column = resolve_column(self.treatment, frame, "treatment")
+        covariates, adjusted, exact = self._columns(frame, column)
+        treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
+        treated = treatment.read(frame, weights.values)
         score = ScoreInput.read(self.propensity, frame, covariates)
-        encoding = score.reader if isinstance(score.reader, Encoding) else score.reader.encoding
-        findings = []
-        if encoding is not None and self.propensity != "precomputed":
-            coded = encoding.read(frame)
-            refuse_treatment_products(coded, treated)
-            findings = outcome_findings(coded, outcomes[0])
-        self._adjust = Encoding.learn(frame, adjust) if adjust else None
-        self._strata, strata = Strata.learn(frame, exact) if exact else (None, None)
-        self._probe = frame.fingerprint(covariates)
-        features = None if self._adjust is None else self._adjust.read_complete(frame)
-        return MatchingData(score, treated, strata, features, outcomes, weight, findings)
-
-    def _match(self, sample: Sample, resample: Resample | None) -> Matched:
-        layout = lay_out_sample(sample, self._plan)
-        return match(sample, self._plan, layout, partial(self._imputer, resample=resample))
-
-    def _estimate(self, data: MatchingData, resample: Resample | None = None) -> Any:
-        weight, copies = smoothing_weights(data.weight, resample)
-        if not (weight @ data.treated and weight @ ~data.treated):
-            raise EstimationError("One treatment group is empty.")
-        warm = None if resample is None else resample.reference._score
-        score = data.covariates.fit(self, data.treated, weight, warm)
-        sample = Sample(
-            score.log_odds, data.treated, data.strata, weight, data.y, data.adjust, copies
+        compared, findings = Features((), (), frame.n_rows), []
+        if self.propensity != "precomputed":
+            compared = comparable_columns(frame, covariates)[0]
+            refuse_treatment_products(compared, treated)
+            refuse_outcome_columns(compared, outcomes, "propensity_features")
+            findings = linear_outcome_findings(compared, outcomes)
+        adjust = Encoding.learn(frame, adjusted) if adjusted else None
+        features = None if adjust is None else adjust.read_complete(frame)
+        if features is not None:
+            refuse_outcome_columns(features, outcomes, "adjust")
+        strata, codes = Strata.learn(frame, exact) if exact else (None, None)
+        setup = MatchingSetup(
+            plan, rule, treatment, strata, adjust, outcome_names, self.weight_type
         )
-        self._matched = matched = self._match(sample, resample)
-        self._score = score.score
-        self._cache: dict[str, EffectCurve] = {}
-        self.effect_ = self._shaped(matched.effect)
-        if resample is not None and resample.estimate_only:
-            return None
-        variance, source_weights = self._variance(matched, sample, score)
-        self.effect_se_ = self._shaped(np.sqrt(variance))
-        self.weights_, self.support_ = row_weights(matched, source_weights, len(weight))
+        return MatchingData(
+            setup, score, compared, treated, codes, features, outcomes, weights, findings
+        )
+
+    def _estimate(self, data: MatchingData, resample: Resample | None = None) -> FittedScore:
+        setup, weights, warm = data.setup, data.weights, None
+        if resample is not None:
+            reference: MatchingResult = resample.reference._result
+            weights, warm = resample.weights, reference.score
+            if not resample.reselect_bandwidth:
+                setup = replace(setup, rule=setup.rule.settled(reference.matched))
+        if not (weights.values @ data.treated and weights.values @ ~data.treated):
+            raise EstimationError("One treatment group is empty.")
+        is_complete = resample is None or not resample.estimate_only
+        score = data.covariates.fit(self, data.treated, weights, warm, is_complete)
+        sample = Sample(score.log_odds, data.treated, data.strata, weights, data.y, data.adjust)
+        layout = lay_out_sample(sample, setup.plan, setup.rule.reach)
+        matched = match(sample, setup.plan, layout, setup.rule.imputer)
+        self._result = MatchingResult(setup, score.score, matched, data.treated, weights)
+        self.effect_ = setup.shaped(matched.effect)
+        if not is_complete:
+            return score
+
+        used = [d.source_weights(d.share, sample.adjust) for d in matched.directions]
+        self.weights_, self.support_ = row_weights(matched, used, len(data.treated))
+        se = np.sqrt(setup.rule.variance(matched, sample, used, self.weights_, score.influence))
         self.propensity_ = expit(score.log_odds)
-        self.n_matched_ = matched.n_matched
+        compared = Features.single(self.propensity_, "propensity") + data.compared
+        report = MatchingReport(
+            se,
+            self.weights_,
+            self.support_,
+            score.log_odds,
+            score.predicted_log_odds,
+            data.strata,
+            Balance.measure(compared, data.treated, weights, self.weights_, setup.plan.estimand),
+        )
+        self._result = result = replace(self._result, full_report=report)
+        self.effect_se_, self.n_matched_ = setup.shaped(se), matched.n_matched
         model = score.score.model
         if isinstance(model, IndexModel) and score.coef_se is not None:
             self.propensity_intercept_, self.propensity_coef_ = float(model.coef[0]), model.coef[1:]
             self.propensity_coef_se_ = score.coef_se[1:]
         elif isinstance(model, FittedClassifier):
             self.propensity_model_ = model.learner
-        self._treated, self._weight = data.treated, None if (weight == 1).all() else weight.copy()
-        self._findings = data.findings + score.findings + support_findings(self, matched, sample)
-        return sample, score
+        own = self._publish(result)
+        self._findings = data.findings + score.findings + own + matching_findings(result)
+        return score
 
     def _statistic(self) -> Any:
         return self.effect_
 
-    def _shaped(self, values: Array) -> Any:
-        """Outcomes go last, and that axis is dropped if y was 1-D."""
-        if self._outcome_names is not None:
-            return values.T
-        return values[0] if values.ndim > 1 else float(values[0])
-
-    def _place(self, log_odds: Array, strata: Array | None) -> Array:
-        line = self._matched.layout.line
-        return line.place(line.score(log_odds), strata)
-
-    def _impute(
-        self, frame: Frame, log_odds: Array, leave_own_out: bool = False
-    ) -> tuple[Array, Array]:
-        """Whether each row is supported, and its no-treatment outcome, (n_outcomes, n_rows)."""
-        matched, donors = self._matched, self._matched.donors[COMPARISON]
-        imputer, line = donors.imputer, matched.layout.line
-        x = self._place(log_odds, None if self._strata is None else self._strata.read(frame))
-        inside, nearest = matched.layout.support.locate(x)
-        inside &= np.isfinite(log_odds) & imputer.reaches(x)
-        if self._strata is None:
-            values = imputer.predict(nearest)
-        else:
-            # A stratum without support uses its own comparisons or, if it has none, everyone's.
-            nearest = np.where(np.isnan(nearest), x, nearest)
-            sources = imputer.sources
-            has_donors = np.isin(line.strata(x), line.strata(sources.x))
-            values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
-            if has_donors.any():
-                values[:, has_donors] = imputer.predict(nearest[has_donors])
-        if leave_own_out:
-            values[:, imputer.sources.rows] = imputer.leave_one_out(nearest[imputer.sources.rows])
-        if self._adjust is not None and donors.adjustment is not None:
-            values += donors.adjustment.shift(self._adjust.read_complete(frame))
-        return inside, values
-
     def predict(self, X: Any) -> Array:
         """The imputed no-treatment outcome; outside the support, the nearest supported one."""
-        frame = Frame.for_predict(self, X)
-        return self._shaped(self._impute(frame, self._score.log_odds(frame))[1])
-
-    def _effect_curve(self) -> EffectCurve:
-        if "curve" not in self._cache:
-            self._cache["curve"] = EffectCurve.fit(self._matched)
-        return self._cache["curve"]
-
-    def _noise_along_score(self) -> tuple[Array, Array]:
-        """The source rows' scores, and ``_source_noise``."""
-        directions, line = self._matched.directions, self._matched.layout.line
-        noise = self._source_noise([d.source_weights(d.share, None) for d in directions])
-        sources = [direction.donors.imputer.sources for direction in directions]
-        return np.hstack([rows.to_rows(line.scores(rows.x)) for rows in sources]), np.hstack(noise)
+        frame, result = Frame.for_predict(self, X), self._result
+        return result.setup.shaped(result.impute(frame, result.score.log_odds(frame))[1])
 
     def predict_effect(self, X: Any) -> Array:
         """The effect as a function of the score, at each row's score.
@@ -247,41 +210,44 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator):
         It is a cross-validated local linear fit to the matched rows' observed less imputed
         outcomes, held constant beyond their range.
         """
-        frame = Frame.for_predict(self, X)
-        score = self._matched.layout.line.score(self._score.log_odds(frame))
-        return self._shaped(self._effect_curve()(score))
+        frame, result = Frame.for_predict(self, X), self._result
+        score = result.matched.layout.line.score(result.score.log_odds(frame))
+        return result.setup.shaped(result.effect_curve(score))
 
     def transform(self, X: Any) -> Array:
         """The columns propensity, in_support (1 or 0) and untreated_outcome."""
-        frame = Frame.for_predict(self, X)
-        log_odds = self._score.log_odds(frame)
-        return np.vstack([expit(log_odds), *self._impute(frame, log_odds)]).T
+        frame, result = Frame.for_predict(self, X), self._result
+        log_odds = result.score.log_odds(frame)
+        return np.vstack([expit(log_odds), *result.impute(frame, log_odds)]).T
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None
+    ) -> Array:
         """Fit and transform, leaving each row's own outcome out of its untreated_outcome."""
-        sample, _ = self._fit_keeping(self._prepare(X, y, sample_weight))
-        inside, values = self._impute(Frame(X), sample.log_odds, leave_own_out=True)
-        return np.vstack(
-            [self.propensity_, np.where(sample.weight > 0, self.support_, inside), values]
-        ).T
+        self._fit(self._prepare(X, y, sample_weight, clusters))
+        result = self._result
+        inside, values = result.impute(Frame(X), result.report.log_odds, leave_own_out=True)
+        inside = np.where(result.weights.values > 0, self.support_, inside)
+        return np.vstack([self.propensity_, inside, values]).T
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of :meth:`transform`'s columns."""
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        suffixes = [""] if self._outcome_names is None else [f"_{n}" for n in self._outcome_names]
+        names = self._result.setup.outcome_names
+        suffixes = [""] if names is None else [f"_{name}" for name in names]
         outcomes = [f"untreated_outcome{suffix}" for suffix in suffixes]
         return np.array(["propensity", "in_support", *outcomes], dtype=object)
 
     def _held_out(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
         """The comparison rows' outcomes, predictions and weights."""
-        frame = Frame.for_predict(self, X)
-        weight = read_weights(sample_weight, frame.n_rows)
-        rows = ~self._treatment.read(frame, weight) & (weight > 0)
+        frame, result = Frame.for_predict(self, X), self._result
+        weight, shaped = read_sample_weight(sample_weight, frame.n_rows), result.setup.shaped
+        rows = ~result.setup.treatment.read(frame, weight) & (weight > 0)
         if np.count_nonzero(rows) < 2:
             raise ValueError(f"There are too few comparison rows to score. {FOLD_HINT}")
         outcomes, _ = read_outcomes(y, frame.n_rows)
-        predictions = self._impute(frame, self._score.log_odds(frame))[1]
-        return self._shaped(outcomes[:, rows]), self._shaped(predictions[:, rows]), weight[rows]
+        predictions = result.impute(frame, result.score.log_odds(frame))[1]
+        return shaped(outcomes[:, rows]), shaped(predictions[:, rows]), weight[rows]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of :meth:`predict` on all comparison rows, supported or not."""
@@ -291,36 +257,35 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator):
     def summary(self) -> Table:
         """The effect, whom it describes, and how it was estimated."""
         check_is_fitted(self)
-        return summary_table(self, *self._describe())
+        return summary_table(self._result, *self._describe(self._result), self._findings)
 
     def balance(self, X: Any, sample_weight: Any = None) -> Table:
-        """Standardised differences and variance ratios, before and after matching.
+        """Standardised differences and variance ratios of X's columns, before and after matching.
 
-        On the training X the matching weights are ``weights_``. Other rows are matched to each
-        other with the fitted score and bandwidth. Differences are in standard deviations of the
-        group that the effect describes, before matching.
+        If every row has the score, treatment and stratum that it had in ``fit``, the matching
+        weights are ``weights_``. Other rows are matched to each other with the fitted score and
+        bandwidth. Differences are in standard deviations of the group that the effect describes,
+        before matching.
         """
-        frame = Frame.for_predict(self, X)
-        covariates = list(self._score.reader.columns)
-        is_training = sample_weight is None and frame.n_rows == len(self._treated)
-        is_training = is_training and self._probe == frame.fingerprint(covariates)
-        weight = read_weights(self._weight if is_training else sample_weight, frame.n_rows)
-        weight = weight / weight_unit(weight)
-        treated = self._treatment.read(frame, weight)
-        if is_training and np.array_equal(treated, self._treated):
-            return balance_table(self, frame, treated, self.propensity_, weight, self.weights_)
-
-        log_odds = self._score.log_odds(frame)
-        strata = (
-            None if self._strata is None else Strata.learn(frame, list(self._strata.columns))[1]
+        frame, result = Frame.for_predict(self, X), self._result
+        setup, log_odds = result.setup, result.score.log_odds(frame)
+        weights = read_weights(setup.weight_type, X, sample_weight)
+        is_inherited = sample_weight is None and frame.n_rows == len(result.treated)
+        treated = setup.treatment.read(frame, (result.weights if is_inherited else weights).values)
+        is_same = result.matches_as_in_fit(frame, log_odds, treated)
+        if is_same and (is_inherited or np.array_equal(weights.values, result.weights.values)):
+            weights, after = result.weights, result.report.row_weights
+            log_odds = result.report.log_odds
+        else:
+            require_as_in_fit(self, sample_weight=sample_weight)
+            with single_blas_thread():
+                after = result.rematch(frame, log_odds, treated, weights)
+        columns = [j for j in range(frame.n_columns) if j != setup.treatment.column]
+        features, skipped = comparable_columns(frame, columns)
+        features = Features.single(expit(log_odds), "propensity") + features
+        return Balance.measure(features, treated, weights, after, setup.plan.estimand).table(
+            skipped
         )
-        adjust = None if self._adjust is None else self._adjust.read_complete(frame)
-        sample = Sample(log_odds, treated, strata, weight, np.zeros((1, frame.n_rows)), adjust)
-        with single_blas_thread():
-            matched = copy.copy(self)._match(sample, Resample(weight, weight, self, False, True))
-            sources = [d.source_weights(d.share, adjust) for d in matched.directions]
-        after, _ = row_weights(matched, sources, frame.n_rows)
-        return balance_table(self, frame, treated, expit(log_odds), weight, after)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,26 +1,26 @@
 """The sources of measured selection bias."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from .._base import Estimator
 from .._core.arrays import Array
 from .._core.decomposition import BinnedBias, bias_by_bin, decompose, zero_bias_test
 from .._core.inference import HypothesisTest
-from .._core.matching_variance import kernel_residuals
+from .._core.matching import COMPARISON
+from .._core.matching_rules import KernelRule, kernel_imputer
 from .._inputs.options import check_count
-from .._inputs.targets import weight_unit
 from .._pipelines import final_step
 from .._runtime import single_blas_thread
-from ..resampling.job import ResamplingJob
+from ..resampling.job import ResamplingJob, check_resampling
 from ..resampling.scheduling import MAX_RESAMPLES, run_resamples
 from ..tables import Table, inference_columns
-from .base import Matcher
-from .kernel import PropensityMatcher
+from .base import Matcher, MatchingData
+from .result import MatchingResult
+from .score import FittedScore
 
 _TERMS = {
     "conventional": "B (conventional)",
@@ -29,7 +29,8 @@ _TERMS = {
     "selection": "B3 (selection)",
     "mean_selection_bias": "mean selection bias",
 }
-_ROWS_PER_TESTED_BIN = 15
+# What each tested bin needs for the test to keep its size.
+_ROWS_PER_TESTED_BIN, _CLUSTERS_PER_TESTED_BIN = 15, 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,13 +76,13 @@ class BiasDecomposition:
     _terms: Array  # (5, n_outcomes)
     _draws: Array  # (n_resamples, 5, n_outcomes)
     _impact: Array | None
-    _training: Any
-    _bins: dict[int, BinnedBias] = field(default_factory=dict)
+    _result: MatchingResult
+    _along_score: tuple[BinnedBias, HypothesisTest] | None  # the deciles and the test
 
     @cached_property
     def _outcomes(self) -> tuple[list[str], Array]:
         """The labels of the outcomes that tables show, and each as a combination of y's columns."""
-        names = final_step(self.matcher)._outcome_names or ["y"]
+        names = self._result.setup.outcome_names or ["y"]
         if len(names) == 1:
             return names, np.eye(1)
         return [*names, "average"], np.vstack(
@@ -123,35 +124,22 @@ class BiasDecomposition:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def _binned(self, n_bins: int) -> BinnedBias:
-        matcher, (sample, score) = final_step(self.matcher), self._training
-        if not isinstance(matcher, PropensityMatcher):
+    def _binned(self) -> tuple[BinnedBias, HypothesisTest]:
+        if self._along_score is None:
             raise ValueError("Standard errors along the score need a PropensityMatcher.")
-        if n_bins not in self._bins:
-            matched = matcher._matched
-            with single_blas_thread():
-                residuals = kernel_residuals(matched)[0]
-                self._bins[n_bins] = bias_by_bin(
-                    matched,
-                    n_bins,
-                    residuals,
-                    sample.adjust,
-                    sample.variance_weight,
-                    score.influence,
-                )
-        return self._bins[n_bins]
+        return self._along_score
 
     def by_decile(self) -> Table:
         """The paper's Table 2: the bias in each tenth of the supported participants, by score.
 
         Standard errors are asymptotic. Tied scores stay together, which can leave fewer rows.
         """
-        binned, (outcomes, combinations) = self._binned(10), self._outcomes
+        binned, (outcomes, combinations) = self._binned()[0], self._outcomes
         variance = np.einsum("ai,bibj,aj->ab", combinations, binned.covariance, combinations)
         scores = np.array([binned.lowest, binned.highest])
-        low, high = scores if final_step(self.matcher).scale == "probability" else expit(scores)
+        low, high = scores if self._result.setup.plan.on_probability else expit(scores)
         columns = inference_columns(
-            (combinations @ binned.bias.T).ravel(), np.sqrt(variance).ravel()
+            (combinations @ binned.bias.T).ravel(), np.sqrt(variance).ravel(), binned.cluster_df
         )
         return Table(
             "Selection bias by decile of the participants' score",
@@ -166,24 +154,37 @@ class BiasDecomposition:
     def test(self) -> HypothesisTest:
         """Test that the bias is 0 across the support, jointly for all outcomes.
 
-        It is a Wald test on the deciles, or on fewer bins if they would hold too few rows.
+        It is a Wald test on the deciles, or on fewer bins if they would hold too few rows or
+        clusters.
         """
-        n_outcomes = self._terms.shape[1]
+        return self._binned()[1]
+
+
+def _bias_along_score(
+    result: MatchingResult, data: MatchingData, score: FittedScore
+) -> tuple[BinnedBias, HypothesisTest] | None:
+    """Computed at once, since ``data`` holds views of the user's X, which may change."""
+    if not isinstance(result.setup.rule, KernelRule):
+        return None
+    matched, n_outcomes = result.matched, len(data.y)
+    residuals = kernel_imputer(matched, COMPARISON).residuals()
+    bins = partial(bias_by_bin, matched, residuals, data.adjust, data.weights, score.influence)
+    with single_blas_thread():
+        deciles = bins(10)
         for n_bins in (10, 5, 3, 2, 1):
-            binned = self._binned(n_bins)
-            if binned.effective_size.min() >= _ROWS_PER_TESTED_BIN + 3 * n_outcomes:
+            tested = deciles if n_bins == 10 else bins(n_bins)
+            has_rows = tested.effective_size.min() >= _ROWS_PER_TESTED_BIN + 3 * n_outcomes
+            if has_rows and tested.cluster_df >= _CLUSTERS_PER_TESTED_BIN * n_bins * n_outcomes:
                 break
-        return zero_bias_test(binned, np.eye(n_outcomes))
+    return deciles, zero_bias_test(tested, np.eye(n_outcomes))
 
 
 def _spread(draws: Array) -> Array:
     return draws.std(axis=0, ddof=1) if len(draws) > 1 else np.full(draws.shape[1:], np.nan)
 
 
-def _measure(matcher: Estimator, data: Any, weight: Array) -> Array:
-    return decompose(
-        vars(matcher)["_matched"], data.y, data.treated, weight / weight_unit(data.weight)
-    )
+def _measure(matcher: Matcher, data: MatchingData, weight: Array) -> Array:
+    return decompose(matcher._result.matched, data.y, data.treated, weight)
 
 
 def decompose_bias(
@@ -234,7 +235,7 @@ def decompose_bias(
     if n_resamples == 1:
         raise ValueError("n_resamples must be 0, or at least 2 to give a standard error.")
     if n_resamples:
-        final._check_resampling()
+        check_resampling(matcher)
     job = ResamplingJob.prepare(matcher, X, y, sample_weight, clusters, _measure)
     terms, shares = job.estimate[:5], job.estimate[5:, 0]
     if impact is not None:
@@ -246,11 +247,11 @@ def decompose_bias(
             raise ValueError(f"impact must be a non-zero number, or {terms.shape[1]} of them.")
         impact = np.broadcast_to(impact, terms.shape[1])
     draws, n_failed = run_resamples(job, n_resamples, n_jobs, random_state, progress)
-    fitted = final_step(job.reference)
+    result = final_step(job.reference)._result
     return BiasDecomposition(
-        **{name: fitted._shaped(term) for name, term in zip(_TERMS, terms, strict=True)},
+        **{name: result.setup.shaped(term) for name, term in zip(_TERMS, terms, strict=True)},
         **{
-            f"{name}_se": fitted._shaped(se)
+            f"{name}_se": result.setup.shaped(se)
             for name, se in zip(_TERMS, _spread(draws), strict=False)
         },
         treated_in_support=float(shares[0]),
@@ -260,5 +261,6 @@ def decompose_bias(
         _terms=terms,
         _draws=draws[:, :5],
         _impact=impact,
-        _training=job.training,
+        _result=result,
+        _along_score=_bias_along_score(result, *job.training),
     )

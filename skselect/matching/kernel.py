@@ -2,21 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
-from .._base import Resample
-from .._core.arrays import Array
-from .._core.imputers import KernelImputer
-from .._core.matching import COMPARISON, Layout, Matched, Sample
-from .._core.matching_bandwidth import matching_bandwidth
-from .._core.matching_variance import kernel_residuals, kernel_variance
-from .._core.points import SortedRows
-from .._core.smoother import Smoother
+from .._base import Finding
+from .._core.matching import COMPARISON, TREATED
+from .._core.matching_rules import KernelRule, kernel_imputer
 from .._inputs.options import read_bandwidth, read_method
-from ..smoothing import search_results, thread_mapper
+from ..smoothing import ThreadMapper, search_results
 from ..tables import format_number
 from .base import Matcher
-from .score import FittedScore
+from .result import MatchingResult
 
 
 class PropensityMatcher(Matcher):
@@ -40,7 +33,7 @@ class PropensityMatcher(Matcher):
     scale : {"log-odds", "probability"}, default="log-odds"
         Where distances and the bandwidth are measured.
     bandwidth : {"cv", "plugin"}, float or list of float, default="cv"
-        "cv" cross-validates the fit where the treated are, then narrows the window so that
+        "cv" cross-validates the fit to the comparison rows, then narrows the window so that
         smoothing bias stays below the effect's standard error. A list picks its best entry.
     kernel, degree, ridge
         As in :class:`LocalLinearRegressor`.
@@ -61,6 +54,9 @@ class PropensityMatcher(Matcher):
         Candidate bandwidths, or a classifier's folds, handled at once.
     random_state : int or RandomState, optional
         Shuffles a classifier's folds. None gives the same folds every time.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -78,7 +74,7 @@ class PropensityMatcher(Matcher):
         The groups' weighted mean outcomes differ by ``effect_``. They include the sample weights,
         and some may be negative.
     n_matched_ : float
-        Rows that the effect averages over.
+        Rows that the effect averages over; each group's ``weights_`` sum to it.
     propensity_coef_, propensity_coef_se_, propensity_intercept_
         Of the logit or probit.
     propensity_model_ : classifier
@@ -92,9 +88,6 @@ class PropensityMatcher(Matcher):
     >>> round(PropensityMatcher(data.treatment).fit(data.X, data.y).effect_, 1)
     2.0
     """
-
-    bandwidth_: float
-    treated_bandwidth_: float
 
     def __init__(
         self,
@@ -116,6 +109,7 @@ class PropensityMatcher(Matcher):
         population_share: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        weight_type: str = "sampling",
     ) -> None:
         self.treatment = treatment
         self.treated_label = treated_label
@@ -134,64 +128,35 @@ class PropensityMatcher(Matcher):
         self.population_share = population_share
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_type = weight_type
 
-    def _check_options(self) -> float:
-        self._method = read_method(self.kernel, self.degree, self.ridge)
-        self._rule = rule = read_bandwidth(self.bandwidth, self._method)
-        if not isinstance(rule, str):
-            return float(np.max(rule)) * self._method.kernel.reach
-        if rule == "plugin" and self.exact is not None:
+    def _rule(self, clusters: Any) -> KernelRule:
+        method = read_method(self.kernel, self.degree, self.ridge)
+        bandwidth = read_bandwidth(self.bandwidth, method)
+        if isinstance(bandwidth, str) and bandwidth == "plugin" and self.exact is not None:
             raise ValueError(
                 "bandwidth='plugin' fits one curve, but exact gives each stratum its own; use 'cv'."
             )
-        return 0.0
+        bandwidths = dict.fromkeys((COMPARISON, TREATED), bandwidth)
+        return KernelRule(method, bandwidths, ThreadMapper(self.n_jobs))
 
-    def _imputer(
-        self, layout: Layout, group: int, sources: SortedRows, resample: Resample | None
-    ) -> KernelImputer:
-        name = "bandwidth_" if group == COMPARISON else "treated_bandwidth_"
-        method = self._method.within(layout.line.max_gap)
-        rule, search = self._rule, None
-        if resample is not None and not resample.reselect_bandwidth:
-            rule = getattr(resample.reference, name)
-        if not isinstance(rule, float):
-            mapper = thread_mapper(self.n_jobs)
-            rule, search = matching_bandwidth(layout, group, sources, method, rule, mapper)
-        setattr(self, name, rule)
-        if group == COMPARISON:
-            self.cv_results_ = search_results(search)
-        return KernelImputer(sources, Smoother(sources.points, method, rule))
+    def _publish(self, result: MatchingResult) -> list[Finding]:
+        imputer = kernel_imputer(result.matched, COMPARISON)
+        self.bandwidth_ = imputer.smoother.bandwidth
+        self.cv_results_ = search_results(imputer.search)
+        if TREATED in result.matched.donors:
+            self.treated_bandwidth_ = kernel_imputer(result.matched, TREATED).smoother.bandwidth
+        return []
 
-    def _variance(
-        self, matched: Matched, sample: Sample, score: FittedScore
-    ) -> tuple[Array, list[Array]]:
-        residuals = kernel_residuals(matched)
-        weights = [d.source_weights(d.share, sample.adjust) for d in matched.directions]
-        fixed_sizes = self.population_share is not None
-        variance = kernel_variance(
-            matched, weights, residuals, sample.variance_weight, score.influence, fixed_sizes
-        )
-        return variance, weights
-
-    def _source_noise(self, weights: list[Array]) -> list[Array]:
-        sources = [direction.donors.imputer.sources for direction in self._matched.directions]
-        parts = zip(sources, weights, kernel_residuals(self._matched), strict=True)
-        return [
-            (residual * used) ** 2 * rows.weight * rows.leaving() for rows, used, residual in parts
-        ]
-
-    def _describe(self) -> tuple[str, dict[str, Any]]:
-        fit = "local mean" if self.degree == 0 else "local linear" + ", ridged" * self.ridge
-        rule = (
-            self._rule
-            if isinstance(self._rule, str)
-            else "cv" * (not isinstance(self._rule, float))
-        )
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
+        rule = result.setup.rule
+        assert isinstance(rule, KernelRule)
+        method, bandwidth = rule.method, rule.bandwidths[COMPARISON]
+        fit = "local linear, ridged" if method.ridge else "local linear"
         widths = format_number(self.bandwidth_)
-        if self.estimand != "att":
+        if TREATED in result.matched.donors:
             widths += f" for comparisons, {format_number(self.treated_bandwidth_)} for the treated"
-        details = {
-            "smoother": f"{fit}, {self.kernel} kernel",
-            "bandwidth": widths + f" ({rule})" * bool(rule),
-        }
-        return "Propensity matching", details
+        if not isinstance(bandwidth, float):
+            widths += f" ({bandwidth if isinstance(bandwidth, str) else 'cv'})"
+        smoother = f"{fit if method.degree else 'local mean'}, {method.kernel.name} kernel"
+        return "Propensity matching", {"smoother": smoother, "bandwidth": widths}

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Resample
+from .._base import Finding
 from .._core.arrays import Array, expand_ranges, run_lengths
-from .._core.imputers import NeighbourImputer
-from .._core.matching import TREATED, Layout, Matched, Sample
-from .._core.matching_variance import abadie_imbens_variance
-from .._core.points import SortedRows
+from .._core.matching import Direction
+from .._core.matching_rules import NeighbourRule
 from .._inputs.options import check_choice, check_count, check_number
+from ..exceptions import UnmatchedWarning
 from ..tables import Table
 from .base import Matcher
-from .score import FittedScore
+from .result import MatchingResult
 
 MAX_PAIRS = 50_000_000
 
@@ -34,18 +33,22 @@ class NearestNeighborMatcher(Matcher):
         scores) choose first.
     caliper : float, optional
         The furthest match, in standard deviations of the score on ``scale``.
-    variance_neighbors : int, default=0
-        Neighbours within the same group that estimate each row's noise, for a standard error
-        robust to heteroskedasticity. 0 pools the noise, as R's Matching does by default.
+    variance_neighbors : int, optional
+        Gives the standard error of R's Matching, which takes the score as known and the rows as
+        independent. Each row's noise comes from this many neighbours in its group; 0 pools it.
     treated_label, propensity, propensity_features, scale, support, trim
         As in :class:`PropensityMatcher`.
     estimand, adjust, exact, population_share, n_jobs, random_state
         As in :class:`PropensityMatcher`.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
     effect_, effect_se_ : float, or ndarray if y is 2-D
-        The standard error is Abadie and Imbens's (2006), with the score taken as known.
+        The standard error is Abadie and Imbens's. It allows for unequal variances, a fitted logit
+        or probit, and clusters.
     caliper_ : float
         The caliper in units of the score; infinite if there is none.
     support_ : ndarray of bool, of shape (n_samples,)
@@ -61,7 +64,7 @@ class NearestNeighborMatcher(Matcher):
         n_neighbors: int = 1,
         replace: bool = True,
         caliper: float | None = None,
-        variance_neighbors: int = 0,
+        variance_neighbors: int | None = None,
         treated_label: Any = None,
         propensity: Any = "logit",
         propensity_features: Any = None,
@@ -74,6 +77,7 @@ class NearestNeighborMatcher(Matcher):
         population_share: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        weight_type: str = "sampling",
     ) -> None:
         self.treatment = treatment
         self.n_neighbors = n_neighbors
@@ -92,10 +96,17 @@ class NearestNeighborMatcher(Matcher):
         self.population_share = population_share
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_type = weight_type
 
-    def _check_options(self) -> float:
+    def _rule(self, clusters: Any) -> NeighbourRule:
         check_count("n_neighbors", self.n_neighbors, 1, 1000)
-        check_count("variance_neighbors", self.variance_neighbors, 0, 1000)
+        if self.variance_neighbors is not None:
+            check_count("variance_neighbors", self.variance_neighbors, 0, 1000)
+            if clusters is not None:
+                raise ValueError(
+                    "variance_neighbors asks for a standard error that takes the rows as "
+                    "independent. With clusters, leave it as None."
+                )
         check_choice("replace", self.replace, (True, False))
         if self.caliper is not None:
             check_number("caliper", self.caliper)
@@ -104,31 +115,27 @@ class NearestNeighborMatcher(Matcher):
                 "estimand='ate' needs replace=True: without replacement the larger group cannot "
                 "all be matched."
             )
-        return 0.0
-
-    def _imputer(
-        self, layout: Layout, group: int, sources: SortedRows, resample: Resample | None
-    ) -> NeighbourImputer:
-        self.caliper_ = (
-            np.inf if self.caliper is None else self.caliper * layout.line.sd(*layout.groups)
-        )
-        return NeighbourImputer(
-            sources,
-            layout.line,
-            self.n_neighbors,
-            self.caliper_,
-            bool(self.replace),
-            group == TREATED,
+        return NeighbourRule(
+            self.n_neighbors, bool(self.replace), self.caliper, self.variance_neighbors
         )
 
-    def _variance(
-        self, matched: Matched, sample: Sample, score: FittedScore
-    ) -> tuple[Array, list[Array]]:
-        weights = [d.source_weights(d.share, sample.adjust) for d in matched.directions]
-        return abadie_imbens_variance(matched, weights, self.variance_neighbors)[0], weights
-
-    def _source_noise(self, weights: list[Array]) -> list[Array]:
-        return abadie_imbens_variance(self._matched, weights, self.variance_neighbors)[1]
+    def _publish(self, result: MatchingResult) -> list[Finding]:
+        rule = _rule_of(result)
+        self.caliper_ = rule.caliper_width(result.matched.layout)
+        if rule.n_neighbors == 1:
+            return []
+        found, counts = _neighbours_found(result)
+        short = counts @ (found < rule.n_neighbors * (1 - 1e-9))
+        if not short:
+            return []
+        message = (
+            f"{short:,.6g} of {counts.sum():,.6g} matched rows got fewer than the "
+            f"{rule.n_neighbors} neighbours asked for."
+        )
+        if rule.with_replacement:  # only the caliper or a stratum's size holds them back
+            return [Finding(message)]
+        way_out = "Lower n_neighbors, or match with replacement."
+        return [Finding(f"{message} {way_out}", UnmatchedWarning)]
 
     def _check_resampling(self) -> None:
         raise ValueError(
@@ -137,38 +144,71 @@ class NearestNeighborMatcher(Matcher):
             "n_resamples=0 gives the estimates alone."
         )
 
-    def _describe(self) -> tuple[str, dict[str, Any]]:
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
+        rule, (found, counts) = _rule_of(result), _neighbours_found(result)
+        neighbours = f"{rule.n_neighbors}"
+        if found.min() < rule.n_neighbors * (1 - 1e-9):
+            neighbours = (
+                f"{found.min():.3g} to {found.max():.3g} found of {rule.n_neighbors} asked for, "
+                f"{found @ counts / counts.sum():.3g} on average"
+            )
+        replacement = "with replacement" if rule.with_replacement else "without replacement"
         details = {
-            "neighbours": f"{self.n_neighbors}, with{'' if self.replace else 'out'} replacement",
+            "neighbours": f"{neighbours}, {replacement}",
             "matched": f"{self.n_matched_:,.6g}",
         }
-        if self.caliper is not None:
-            details["caliper"] = f"{self.caliper:g} standard deviations = {self.caliper_:.4g}"
+        if rule.caliper is not None:
+            details["caliper"] = f"{rule.caliper:g} standard deviations = {self.caliper_:.4g}"
         return "Nearest-neighbour matching", details
 
     def matched_pairs(self) -> Table:
-        """The pairs: positions of a "row" and its "match", and the match's "weight".
+        """The pairs: positions of a "row" and its "match", and the pair's "weight".
 
-        A row's weights sum to 1, and its imputed outcome is their sum with its matches' outcomes.
+        The weighted mean of the pairs' treated less untreated outcomes is ``effect_``, before
+        any adjustment. A row's weights sum to its part in that mean: 1, unless it has a sample
+        weight or shares too few matches with rows of the same score.
         """
         check_is_fitted(self)
-        parts = []
-        for direction in self._matched.directions:
-            targets, sources = direction.targets, direction.donors.imputer.sources
-            target, source = direction.supported[direction.matches.target], direction.matches.source
-            n_targets = run_lengths(targets.starts, len(targets.rows))[target]
-            n_sources = run_lengths(sources.starts, len(sources.rows))[source]
-            if n_targets @ n_sources > MAX_PAIRS:
-                raise ValueError(
-                    f"Tied scores make {n_targets @ n_sources:,} pairs, more than the limit of "
-                    f"{MAX_PAIRS:,}. Use weights_ instead."
-                )
-            pair, step = expand_ranges(np.zeros_like(target), n_targets * n_sources)
-            row, match = np.divmod(step, n_sources[pair])
-            row, match = row + targets.starts[target][pair], match + sources.starts[source][pair]
-            share = (direction.matches.share / sources.points.weight[source])[pair]
-            parts.append((targets.rows[row], sources.rows[match], share * sources.weight[match]))
+        matched = self._result.matched
+        parts = [
+            _row_pairs(direction, scale * matched.n_matched)
+            for direction, scale in zip(matched.directions, matched.scales, strict=True)
+        ]
         rows, matches, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
         order = np.lexsort([matches, rows])
         columns = {"row": rows[order], "match": matches[order], "weight": weights[order]}
         return Table("Matched pairs", ("pair",), list(zip(range(len(order)))), columns)
+
+
+def _rule_of(result: MatchingResult) -> NeighbourRule:
+    assert isinstance(result.setup.rule, NeighbourRule)
+    return result.setup.rule
+
+
+def _neighbours_found(result: MatchingResult) -> tuple[Array, Array]:
+    """By matched point: the neighbours that each of its rows got, and the number of its rows."""
+    directions = result.matched.directions
+    found = np.hstack([direction.matches.n_found() for direction in directions])
+    counts = np.hstack([(d.matched * d.targets.counts)[d.supported] for d in directions])
+    return found[counts > 0], counts[counts > 0]
+
+
+def _row_pairs(direction: Direction, scale: float) -> tuple[Array, Array, Array]:
+    """Each pair of points as all pairs of their rows: the row, its match and their weight."""
+    targets, sources = direction.targets, direction.donors.imputer.sources
+    target_rows = run_lengths(targets.starts, len(targets.rows))
+    source_rows = run_lengths(sources.starts, len(sources.rows))
+    n_pairs = direction.matches.n_row_pairs(target_rows[direction.supported], source_rows)
+    if n_pairs > MAX_PAIRS:
+        raise ValueError(
+            f"The matches make {n_pairs:,.0f} pairs, more than the limit of {MAX_PAIRS:,}. Use "
+            "weights_ instead."
+        )
+    target, source, share = direction.matches.pairs()
+    target = direction.supported[target]
+    pair, step = expand_ranges(np.zeros_like(target), target_rows[target] * source_rows[source])
+    row, match = np.divmod(step, source_rows[source][pair])
+    row, match = row + targets.starts[target][pair], match + sources.starts[source][pair]
+    per_unit = scale * direction.share[target] * share / sources.points.weight[source]
+    weight = per_unit[pair] * targets.weight[row] * sources.weight[match]
+    return targets.rows[row], sources.rows[match], weight

@@ -8,28 +8,27 @@ from scipy.special import logit as to_log_odds
 from sklearn.exceptions import ConvergenceWarning
 
 from .._base import Finding, quoted
-from .._core.arrays import Array, spread_rows
+from .._core.arrays import Array
 from .._core.binary_choice import BinaryTerm, fit_binary, logit, probit
 from .._core.design import Design
 from .._core.features import Features
 from .._core.propensity import IndexModel, ScoreInfluence
+from .._core.variance import Sandwich
+from .._core.weights import Weights
+from .._inputs.column_checks import crowding_message
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.learner_input import LearnerInput
-from .._inputs.targets import weighted_rows
 from .._learners import FittedClassifier, cross_fit_classifier, interior, probability_floor
 from ..exceptions import IdentificationWarning, SeparationError
-
-_WAY_OUT = (
-    "No row has a counterpart in the other group. If the column was built from the treatment, as "
-    "PolynomialFeatures ahead of the matcher does, move that step into propensity=Pipeline(...)."
-)
+from .covariate_checks import SEPARATION_WAY_OUT
 
 
 @dataclass(frozen=True)
 class Score:
     """A fitted score. ``model`` is None if it is read from a column."""
 
+    name: str
     reader: Encoding | LearnerInput
     model: IndexModel | FittedClassifier | None = None
     floor: float = 0.0
@@ -52,6 +51,7 @@ class Score:
 class FittedScore:
     score: Score
     log_odds: Array  # of the training rows; cross-fitted for a classifier
+    predicted_log_odds: Array  # as ``score`` gives them
     influence: ScoreInfluence | None = None
     coef_se: Array | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -80,7 +80,10 @@ class ScoreInput:
             )
         return cls(encoding, encoding.read_complete(frame))
 
-    def fit(self, matcher: Any, treated: Array, weight: Array, warm: Score | None) -> FittedScore:
+    def fit(
+        self, matcher: Any, treated: Array, weights: Weights, warm: Score | None, is_complete: bool
+    ) -> FittedScore:
+        weight = weights.values
         groups, sample_share = (1.0, 1.0), weight @ treated / weight.sum()
         if matcher.population_share is not None:
             share = matcher.population_share
@@ -88,33 +91,48 @@ class ScoreInput:
         shift = float(np.log(groups[1] / groups[0]))
         if isinstance(self.reader, LearnerInput):
             classifier, probability = cross_fit_classifier(
-                matcher.propensity, self.X, treated, weight, 5, matcher.random_state, matcher.n_jobs
+                matcher.propensity,
+                self.X,
+                treated,
+                weights,
+                5,
+                matcher.random_state,
+                matcher.n_jobs,
             )
+            name = f"{type(matcher.propensity).__name__}, cross-fitted"
+            predicted = classifier.probability(self.X) if is_complete else probability
             return FittedScore(
-                Score(self.reader, classifier, 0.0, shift), to_log_odds(probability) + shift
+                Score(name, self.reader, classifier, 0.0, shift),
+                to_log_odds(probability) + shift,
+                to_log_odds(predicted) + shift,
             )
         if matcher.propensity == "precomputed":
             probability = _probabilities(self.X)
-            floor = probability_floor(probability[weight > 0], weight.sum())
+            floor = probability_floor(probability[weight > 0], weights.effective_size)
             log_odds = to_log_odds(interior(probability, floor)) + shift
-            return FittedScore(Score(self.reader, None, floor, shift), log_odds)
+            return FittedScore(
+                Score("precomputed", self.reader, None, floor, shift), log_odds, log_odds
+            )
         start = None
         if warm is not None and isinstance(warm.model, IndexModel) and warm.reader == self.reader:
             start = warm.model.coef
-        return self._fit_index(matcher.propensity == "logit", treated, weight, groups, start)
+        return self._fit_index(
+            matcher.propensity == "logit", treated, weights, groups, start, is_complete
+        )
 
     def _fit_index(
         self,
         is_logit: bool,
         treated: Array,
-        weight: Array,
+        weights: Weights,
         groups: tuple[float, float],
         start: Array | None,
+        is_complete: bool,
     ) -> FittedScore:
-        features = self.X
+        features, weight = self.X, weights.values
         if groups != (1.0, 1.0):
             weight = weight * np.where(treated, *groups[::-1])
-        design = Design.build(features, weighted_rows(weight))
+        design = Design.build(features, weights.used_rows)
         rows = design.source_rows(slice(None))
         term = BinaryTerm(
             design, 2.0 * treated[rows] - 1, weight[rows], logit if is_logit else probit
@@ -122,7 +140,7 @@ class ScoreInput:
         try:
             fit = fit_binary(term, tol=1e-7, max_iter=100, start=start)
         except SeparationError as error:
-            raise SeparationError(f"{error} {_WAY_OUT}") from None
+            raise SeparationError(f"{error} {SEPARATION_WAY_OUT}") from None
         model, to_raw, covariance = IndexModel.from_fit(fit), design.basis.to_raw, fit.covariance
         index = model.index(features)
         log_odds = model.log_odds(features, index)
@@ -143,9 +161,19 @@ class ScoreInput:
             findings.append(Finding(message))
         if not fit.maximum.converged:
             findings.append(Finding("The propensity model did not converge.", ConvergenceWarning))
+        assert isinstance(self.reader, Encoding)
+        if crowding := crowding_message(self.reader, weights.effective_size):
+            findings.append(Finding(crowding, IdentificationWarning))
+        if is_complete and (weights.need_sandwich or groups != (1.0, 1.0)):
+            factor = np.where(treated, *groups[::-1])
+            meat = Sandwich(weights).meat(
+                lambda: ((own, block * factor[own]) for own, block in term.scores(fit.params))
+            )
+            covariance = covariance @ meat @ covariance
         se = np.sqrt(np.abs(((to_raw @ covariance) * to_raw).sum(axis=1)))
         se[diverging | ~design.basis.kept] = np.nan
-        return FittedScore(Score(self.reader, model), log_odds, influence, se, findings)
+        score = Score("logit" if is_logit else "probit", self.reader, model)
+        return FittedScore(score, log_odds, log_odds, influence, se, findings)
 
 
 def _probabilities(features: Features) -> Array:
@@ -157,36 +185,3 @@ def _probabilities(features: Features) -> Array:
             f"outside [0, 1] in {count} rows."
         )
     return values
-
-
-def outcome_findings(features: Features, y: Array) -> list[Finding]:
-    """Matching on the outcome itself would make any effect vanish."""
-    for name, column in zip(features.names, features.columns(), strict=True):
-        if column[-1] == y[-1] and np.array_equal(column, y) and np.ptp(y) > 0:
-            message = (
-                f"Column {name!r} is the outcome itself, and matching on it pulls the effect "
-                "toward 0. Drop it from X, or leave it out of propensity_features."
-            )
-            return [Finding(message, IdentificationWarning)]
-    return []
-
-
-def refuse_treatment_products(features: Features, treated: Array) -> None:
-    """Refuse a column that is constant in one group and never takes that value in the other.
-
-    A product of the treatment and a signed covariate is such a column, yet no linear index
-    separates on it, so the propensity model alone would not notice.
-    """
-    rows = spread_rows(features.n_rows, 256)
-    values = features.read(rows, np.empty((len(features), len(rows))))
-    for group in (treated, ~treated):
-        own = values[:, group[rows]]
-        suspects = np.flatnonzero((own == own[:, :1]).all(axis=1))
-        columns = list(features.columns()) if suspects.size else []
-        for j in suspects:
-            is_same = columns[j] == columns[j][group.argmax()]
-            n_group = np.count_nonzero(group)
-            if n_group >= 10 and is_same[group].all() and is_same[~group].mean() < 0.01:
-                raise SeparationError(
-                    f"Column {features.names[j]!r} separates the two groups completely. {_WAY_OUT}"
-                )

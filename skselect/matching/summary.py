@@ -1,73 +1,111 @@
 """What a fitted matcher says about itself."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._base import Finding, count_text, quoted
-from .._core.matching import TREATED, Matched, Sample
-from ..exceptions import UnmatchedWarning
+from .._base import Finding, count_text, quoted, standard_error_text
+from .._core.matching import TREATED, Direction
+from ..exceptions import FewClustersWarning, IdentificationWarning, UnmatchedWarning
 from ..tables import Table, inference_columns
+from .result import MatchingResult
 
-_GROUPS = ("comparison", "treated")
+GROUP_NAMES = ("comparison", "treated")
+_FEW_CLUSTERS_IN_GROUP = 3
 
 
-def support_findings(matcher: Any, matched: Matched, sample: Sample) -> list[Finding]:
-    findings = []
-    for direction in matched.directions:
-        group = _GROUPS[direction.group]
-        total = sample.weight @ (sample.treated if direction.group == TREATED else ~sample.treated)
-        supported = direction.targets.points.weight[direction.supported].sum()
-        found = direction.mass.sum()
-        if supported < total * (1 - 1e-9):
+def matching_findings(result: MatchingResult) -> list[Finding]:
+    findings = [f for d in result.matched.directions for f in _unmatched_findings(result, d)]
+    findings += result.report.balance.findings(
+        "See balance(X). Add terms to the score, narrow the bandwidth or the caliper, or match "
+        "with replacement."
+    )
+    if _is_adjustment_idle(result):
+        message = (
+            "adjust changes nothing: its columns do not vary among rows with the same score, so "
+            "matching already holds them fixed."
+        )
+        findings.append(Finding(message, IdentificationWarning))
+    return findings + list(_cluster_findings(result))
+
+
+def _unmatched_findings(result: MatchingResult, direction: Direction) -> Iterator[Finding]:
+    plan, group, counts = result.setup.plan, GROUP_NAMES[direction.group], direction.targets.counts
+    total = result.weights.counts @ (result.treated == (direction.group == TREATED))
+    supported, found = counts[direction.supported].sum(), direction.matched @ counts
+    if supported < total * (1 - 1e-9):
+        message = (
+            f"{total - supported:,.6g} of {total:,.6g} {group} rows are outside the common "
+            "support; the effect describes the others."
+        )
+        # Trimming is meant to leave some out: only a loss nobody asked for draws a warning.
+        expected = 0.0 if isinstance(plan.support, tuple) else 1 - 2 * plan.trim
+        is_surprise = plan.support is None or supported < expected * total / 2
+        yield Finding(message, UnmatchedWarning if is_surprise else None)
+    if found < supported * (1 - 1e-9):
+        message = (
+            f"{supported - found:,.6g} of {supported:,.6g} supported {group} rows found no "
+            f"match; the effect describes the {found:,.6g} that did. Widen the caliper, or "
+            "match with replacement."
+        )
+        yield Finding(message, UnmatchedWarning)
+
+
+def _is_adjustment_idle(result: MatchingResult) -> bool:
+    adjustments = [direction.donors.adjustment for direction in result.matched.directions]
+    return all(own is not None and not own.precision.any() for own in adjustments)
+
+
+def _cluster_findings(result: MatchingResult) -> Iterator[Finding]:
+    """Many clusters do not help if one group lies in very few of them."""
+    clusters = result.weights.clusters
+    if clusters is None:
+        return
+    for group, rows in zip(GROUP_NAMES, (~result.treated, result.treated), strict=True):
+        count = np.count_nonzero(np.bincount(clusters.codes[rows], result.report.row_weights[rows]))
+        if count <= _FEW_CLUSTERS_IN_GROUP:
             message = (
-                f"{total - supported:,.6g} of {total:,.6g} {group} rows are outside the common "
-                "support; the effect describes the others."
+                f"The matched {group} rows lie in only {count} of the clusters, so the standard "
+                "error cannot show how much that group's clusters vary."
             )
-            # Trimming is meant to leave some out: only a loss nobody asked for draws a warning.
-            expected = 0.0 if isinstance(matcher._plan.support, tuple) else 1 - 2 * matcher.trim
-            is_surprise = matcher.support is None or supported < expected * total / 2
-            findings.append(Finding(message, UnmatchedWarning if is_surprise else None))
-        if found < supported * (1 - 1e-9):
-            message = (
-                f"{supported - found:,.6g} of {supported:,.6g} supported {group} rows found no "
-                f"match; the effect describes the {found:,.6g} that did. Widen the caliper, or "
-                "match with replacement."
-            )
-            findings.append(Finding(message, UnmatchedWarning))
-    return findings
+            yield Finding(message, FewClustersWarning)
 
 
-def summary_table(matcher: Any, title: str, details: dict[str, Any]) -> Table:
-    treated, treatment = matcher._treated, matcher._treatment
-    weight = np.ones(len(treated)) if matcher._weight is None else matcher._weight
-    model = matcher.propensity
-    model = model if isinstance(model, str) else f"{type(model).__name__}, cross-fitted"
-    support = f"density, trim {matcher.trim:g}" if matcher.support == "density" else matcher.support
+def summary_table(
+    result: MatchingResult, title: str, details: dict[str, Any], findings: list[Finding]
+) -> Table:
+    setup, report, weights = result.setup, result.report, result.weights
+    plan, treatment = setup.plan, setup.treatment
+    columns = quoted(result.score.reader.column_names) or "a constant"
     facts = {
         "treatment": f"{treatment.name} = {treatment.values[1]}",
-        "propensity": f"{model}, on {quoted(matcher._score.reader.column_names) or 'a constant'}",
-        "scale": matcher.scale,
-        "support": str(support),
+        "propensity": f"{result.score.name}, on {columns}",
+        "scale": "probability" if plan.on_probability else "log-odds",
+        "support": f"density, trim {plan.trim:g}"
+        if plan.support == "density"
+        else str(plan.support),
         **details,
     }
-    if matcher._strata is not None:
-        facts["exact"] = quoted(matcher._strata.names)
-    if matcher._adjust is not None:
-        facts["adjusted for"] = quoted(matcher._adjust.column_names)
-    if matcher.population_share is not None:
-        facts["population share"] = matcher.population_share
-    for group, rows in zip(_GROUPS[::-1], (treated, ~treated), strict=True):
-        used = count_text(weight, rows & matcher.support_)
-        facts[group] = f"{count_text(weight, rows)}, of which {used} in the support"
-    names = matcher._outcome_names
-    index = [(matcher.estimand.upper(),)] if names is None else [(name,) for name in names]
+    if setup.strata is not None:
+        facts["exact"] = quoted(setup.strata.names)
+    if setup.adjust is not None:
+        is_idle = _is_adjustment_idle(result)
+        facts["adjusted for"] = "nothing" if is_idle else quoted(setup.adjust.column_names)
+    if plan.population_share is not None:
+        facts["population share"] = plan.population_share
+    for group, rows in zip(GROUP_NAMES[::-1], (result.treated, ~result.treated), strict=True):
+        used = count_text(weights, rows & report.in_support)
+        facts[group] = f"{count_text(weights, rows)}, of which {used} in the support"
+    facts["worst imbalance"] = report.balance.worst()
+    facts["standard errors"] = standard_error_text(weights, setup.rule.variance_name)
+    names, estimand = setup.outcome_names, plan.estimand.upper()
     return Table(
-        f"{title}: {matcher.estimand.upper()}",
+        f"{title}: {estimand}",
         ("effect" if names is None else "outcome",),
-        index,
-        inference_columns(np.atleast_1d(matcher.effect_), np.atleast_1d(matcher.effect_se_)),
+        [(name,) for name in names or [estimand]],
+        inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom),
         facts,
-        [finding.message for finding in matcher._findings]
+        [finding.message for finding in findings]
         + ["Matching leaves any selection on unobservables in place."],
     )

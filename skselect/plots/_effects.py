@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import clone
 
-from .._core.arrays import Array, weighted_quantile
+from .._base import require_as_in_fit
+from .._core.arrays import Array
 from .._core.normal import Z_95
 from .._extras import require
 from .._inputs.options import check_count
@@ -16,7 +17,7 @@ from ..matching.decomposition import BiasDecomposition, decompose_bias
 from ..matching.kernel import PropensityMatcher
 from ..matching.sensitivity import sensitivity
 from ..resampling.bootstrap import BootstrapResult, bootstrap
-from ..tables import format_number
+from ..tables import critical_value, format_number
 from ._display import BLUE, GREEN, GREY, ORANGE, Display, fitted, label_log_odds, plain_log_axis
 
 
@@ -33,7 +34,7 @@ class SensitivityDisplay(Display):
     trims: Array
     effects: Array  # (n_trims, n_bandwidths)
     kept: Array
-    fit: tuple[float, float, float]  # the matcher's own bandwidth, effect and standard error
+    fit: tuple[float, float, float]  # the matcher's own bandwidth, effect and 95% margin
     group: str
 
     @classmethod
@@ -51,12 +52,14 @@ class SensitivityDisplay(Display):
     ) -> Self:
         """Rematch on one fitted score; by default from 1/4 to 8 times ``matcher``'s bandwidth."""
         matcher, X = fitted(matcher, X, PropensityMatcher)
+        require_as_in_fit(matcher, sample_weight=sample_weight)
         own = matcher.treated_bandwidth_ if matcher.estimand == "atc" else matcher.bandwidth_
         bandwidths = own * 2.0 ** np.arange(-2, 4) if bandwidths is None else np.sort(bandwidths)
         if trims is None:
             trims = np.unique([0, matcher.trim, 0.1]) if matcher.support == "density" else [0]
         effects, kept = sensitivity(clone(matcher), X, y, sample_weight, bandwidths, trims)
-        fit = own, _pick(matcher.effect_, outcome), _pick(matcher.effect_se_, outcome)
+        margin = critical_value(matcher._result.weights.degrees_of_freedom) * matcher.effect_se_
+        fit = own, _pick(matcher.effect_, outcome), _pick(margin, outcome)
         group = {"att": "treated", "atc": "comparisons", "ate": "rows"}[matcher.estimand]
         return cls(bandwidths, np.asarray(trims), effects[..., outcome], kept, fit, group).plot(ax)
 
@@ -69,11 +72,11 @@ class SensitivityDisplay(Display):
         ):
             label = f"trim {trim:g}: {kept:.0%} of {self.group} kept"
             ax.plot(self.bandwidths, effects, ".-", color=color, label=label)
-        bandwidth, effect, se = self.fit
+        bandwidth, effect, margin = self.fit
         ax.errorbar(
             bandwidth,
             effect,
-            Z_95 * se,
+            margin,
             fmt="o",
             color=ORANGE,
             capsize=3,
@@ -93,6 +96,7 @@ class EffectDisplay(Display):
     standard_errors: Array
     average: float
     label: str
+    df: float = np.inf  # of the band's t distribution
 
     @classmethod
     def from_estimator(
@@ -100,12 +104,15 @@ class EffectDisplay(Display):
     ) -> Self:
         """Plot ``predict_effect`` over the middle 98% of a fitted matcher's matched rows."""
         matcher, _ = fitted(matcher, None, Matcher)
-        average, curve = _pick(matcher.effect_, outcome), matcher._effect_curve()
-        ends = weighted_quantile(curve.gaps.x, curve.gaps.points.weight, [0.01, 0.99])
+        result = matcher._result
+        average, curve = _pick(matcher.effect_, outcome), result.effect_curve
+        ends = curve.gaps.points.quantile([0.01, 0.99])
         grid = np.linspace(ends[0], ends[1], 60)
-        se = curve.standard_error(grid, *matcher._noise_along_score())[outcome]
-        log_odds = logit(grid) if matcher.scale == "probability" else grid
-        return cls(log_odds, curve(grid)[outcome], se, average, label).plot(ax)
+        se = result.effect_curve_se(grid, outcome)
+        log_odds = logit(grid) if result.setup.plan.on_probability else grid
+        return cls(
+            log_odds, curve(grid)[outcome], se, average, label, result.weights.degrees_of_freedom
+        ).plot(ax)
 
     @classmethod
     def from_result(cls, result: BiasDecomposition, *, outcome: int = 0, ax: Any = None) -> Self:
@@ -113,10 +120,8 @@ class EffectDisplay(Display):
         return cls.from_estimator(result.matcher, outcome=outcome, label="selection bias", ax=ax)
 
     def _draw(self, ax: Any) -> None:
-        low, high = (
-            self.values - Z_95 * self.standard_errors,
-            self.values + Z_95 * self.standard_errors,
-        )
+        margin = critical_value(self.df) * self.standard_errors
+        low, high = self.values - margin, self.values + margin
         ax.axhline(0, color="black", linewidth=0.6)
         ax.fill_between(
             self.log_odds, low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% band"

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logit
 
 from .._core.arrays import Array
 from ..matching.base import Matcher
@@ -38,8 +37,8 @@ class OverlapDisplay(Display):
     def from_estimator(cls, matcher: Any, *, bins: int = 40, ax: Any = None) -> Self:
         """Plot a fitted matcher's training scores."""
         matcher, _ = fitted(matcher, None, Matcher)
-        score, treated = logit(matcher.propensity_), matcher._treated
-        weight = np.ones(len(score)) if matcher._weight is None else matcher._weight
+        result = matcher._result
+        score, treated, weight = result.report.log_odds, result.treated, result.weights.values
         # A long tail far from the support would squeeze it out of sight.
         first, last = np.quantile(score[matcher.support_ & treated], [0, 1])
         margin, finite = max(last - first, 1e-6), score[np.isfinite(score)]
@@ -48,8 +47,8 @@ class OverlapDisplay(Display):
         def counts(rows: Array, n_bins: int) -> Array:
             return np.histogram(score[rows], n_bins, span, weights=weight[rows])[0]
 
-        sizes = np.array([weight @ treated, weight @ ~treated])
-        shares = np.array([counts(treated, bins), counts(~treated, bins)]) / sizes[:, None]
+        sizes = np.array([result.weights.counts @ rows for rows in (treated, ~treated)])
+        shares = np.array([counts(rows, bins) / (weight @ rows) for rows in (treated, ~treated)])
         inside, outside = counts(matcher.support_, 600), counts(~matcher.support_, 600)
         grid, seen = np.linspace(*span, 600), inside + outside > 0
         is_supported = np.interp(grid, grid[seen], 1.0 * (inside[seen] > 0)) == 1
@@ -90,10 +89,12 @@ class BalanceDisplay(Display):
     after: Array
 
     @classmethod
-    def from_estimator(cls, matcher: Any, X: Any, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, matcher: Any, X: Any, *, sample_weight: Any = None, ax: Any = None
+    ) -> Self:
         """Plot ``matcher.balance(X)``."""
         matcher, X = fitted(matcher, X, Matcher)
-        table = matcher.balance(X)
+        table = matcher.balance(X, sample_weight)
         before, after = np.abs(table["smd_before"]), np.abs(table["smd_after"])
         order = np.argsort(-np.maximum(before, after))[:MOST_ROWS]
         return cls(np.array(table.index)[order, 0], before[order], after[order]).plot(ax)

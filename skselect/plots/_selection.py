@@ -6,14 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._base import require_as_in_fit
 from .._core.arrays import Array, spread_rows
-from .._core.normal import Z_95
 from .._inputs.frame import Frame, n_rows_of, take_rows
-from .._inputs.targets import read_vector, read_weights
+from .._inputs.targets import read_vector
+from .._inputs.weights import read_groups, read_sample_weight
 from .._runtime import muted, single_blas_thread
 from ..selection.classifier import HeckmanClassifier
 from ..selection.regressor import HeckmanRegressor
 from ..selection.switching import SwitchingRegressor
+from ..tables import critical_value
 from ._display import BLUE, GREY, MOST_ROWS, ORANGE, Display, fitted, label_rows
 
 _PROFILED_ROWS = 50_000
@@ -29,24 +31,40 @@ class CoefficientDisplay(Display):
     names: Array
     corrected: Array  # (2, n_features): estimates, then standard errors
     naive: Array
+    df: float = np.inf  # of the intervals' t distribution
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Compare a fitted Heckman model with a plain fit to the observed rows."""
+        codes = None if clusters is None else read_groups(clusters, "clusters", X)
         model, X = fitted(estimator, X, HeckmanRegressor, HeckmanClassifier)
+        require_as_in_fit(model, sample_weight=sample_weight, clusters=clusters)
         frame = Frame.for_predict(model, X)
         observed = ~read_vector(y, "y", frame.n_rows).missing
-        weight = read_weights(sample_weight, frame.n_rows) * observed
+        weight = read_sample_weight(sample_weight, frame.n_rows) * observed
+        naive = clone(model).set_params(if_fully_observed="ols")
+        if sample_weight is None:  # weights of 0 and 1 only pick the rows
+            naive.set_params(weight_type="frequency")
         with muted():  # the fitted model has given the warnings
-            naive = clone(model).set_params(if_fully_observed="ols").fit(X, y, weight)
+            naive.fit(X, y, weight, codes)
+        rows = np.flatnonzero(weight)
+        rows = rows[spread_rows(len(rows), 100_000)]
         columns = model._equations.outcome.read(frame).columns()
-        rows = np.flatnonzero(observed)[spread_rows(int(observed.sum()), 100_000)]
-        sd = np.array([column[rows].astype(float).std() for column in columns])
+        sd = np.sqrt([np.cov(column[rows], aweights=weight[rows], ddof=0) for column in columns])
         ours, plain = (np.array([fit.coef_, fit.coef_se_]) * sd for fit in (model, naive))
         shown = np.sort(np.argsort(-np.abs(ours[0] - plain[0]))[:MOST_ROWS])
-        return cls(model.outcome_feature_names_[shown], ours[:, shown], plain[:, shown]).plot(ax)
+        return cls(
+            model.outcome_feature_names_[shown], ours[:, shown], plain[:, shown], model._report.df
+        ).plot(ax)
 
     def _height(self) -> float:
         return max(3.0, 1.2 + 0.35 * len(self.names))
@@ -60,7 +78,7 @@ class CoefficientDisplay(Display):
             ax.errorbar(
                 estimate,
                 rows + shift,
-                xerr=Z_95 * np.nan_to_num(se),
+                xerr=critical_value(self.df) * np.nan_to_num(se),
                 fmt="o",
                 color=color,
                 label=label,
@@ -90,7 +108,8 @@ class RhoProfileDisplay(Display):
     ) -> Self:
         """Profile a fitted model's likelihood, on 50,000 of the rows if there are more."""
         model, X = fitted(estimator, X, HeckmanRegressor, HeckmanClassifier, SwitchingRegressor)
-        weight, note = read_weights(sample_weight, n_rows_of(X)), ""
+        require_as_in_fit(model, sample_weight=sample_weight)
+        weight, note = read_sample_weight(sample_weight, n_rows_of(X)), ""
         if len(weight) > _PROFILED_ROWS:
             rows = spread_rows(len(weight), _PROFILED_ROWS)
             X, y, weight = take_rows(X, rows), take_rows(y, rows), weight[rows]

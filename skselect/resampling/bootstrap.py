@@ -7,14 +7,14 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from .._base import Estimator
 from .._core.arrays import Array
 from .._inputs.options import check_choice, check_count, check_number
 from .._pipelines import final_step
 from ..tables import Table
-from .job import ResamplingJob
+from .job import ResamplingJob, check_resampling
 from .scheduling import MAX_RESAMPLES, run_resamples
 
 
@@ -31,11 +31,15 @@ class BootstrapResult:
         the coefficient of a dummy that was never drawn.
     n_failed : int
         Resamples that could not be fitted.
+    n_clusters : int or None
+        If clusters were drawn, their number G. Intervals then reach √(G / (G - 1)) times as far
+        as Student's t on G - 1 degrees of freedom does, since few clusters vary too little.
     """
 
     estimate: Any
     distribution: Array
     n_failed: int
+    n_clusters: int | None = None
 
     def _by_entry(self, function: Callable[[Array], Any], size: int) -> Array:
         """Apply to each entry's finite draws; the result is (size, *estimate's shape)."""
@@ -56,6 +60,9 @@ class BootstrapResult:
         check_number("level", level, 1)
         check_choice("method", method, ("percentile", "basic", "normal"))
         tail = (1 - level) / 2
+        if self.n_clusters is not None:
+            df = self.n_clusters - 1
+            tail = max(ndtr(np.sqrt(1 + 1 / df) * stdtrit(df, tail)), 1e-300)
         if method == "normal":
             margin = -ndtri(tail) * self.standard_error
             return self.estimate - margin, self.estimate + margin
@@ -119,10 +126,10 @@ def bootstrap(
         :class:`LocalLinearRegressor`.
     n_resamples : int, default=999
     sample_weight : array-like of shape (n_samples,), optional
-        Whole numbers stand for repeated rows, each of which is drawn. Survey weights (any others,
-        or any under ``covariance="robust"``) go with their row.
-    clusters : array-like of shape (n_samples,), optional
-        Draw whole clusters.
+        Read by the estimator's ``weight_type``. A sampling weight goes with its row; a frequency
+        stands for repeated rows, each of which is drawn.
+    clusters : array-like of shape (n_samples,) or column of X, optional
+        Draw whole clusters. An estimator fitted with weights or clusters needs them here too.
     reselect_bandwidth : bool, default=False
         Choose the bandwidth again in each resample, instead of keeping that of all rows.
     n_jobs : int, optional
@@ -143,9 +150,8 @@ def bootstrap(
     check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
     check_choice("reselect_bandwidth", reselect_bandwidth, (True, False))
     final = final_step(estimator)
-    if isinstance(final, Estimator):
-        final._check_resampling()
-    elif statistic is None:
+    check_resampling(estimator)
+    if statistic is None and not isinstance(final, Estimator):
         raise ValueError(f"{type(final).__name__} has no default statistic; pass statistic=.")
     bandwidth = getattr(final, "bandwidth", 0.0) if isinstance(final, Estimator) else 0.0
     if reselect_bandwidth and not np.iterable(bandwidth):
@@ -160,4 +166,5 @@ def bootstrap(
     )
     distribution, n_failed = run_resamples(job, n_resamples, n_jobs, random_state, progress)
     estimate = job.estimate if job.estimate.ndim else float(job.estimate)
-    return BootstrapResult(estimate, distribution, n_failed)
+    n_clusters = None if job.weights.clusters is None else job.weights.clusters.size
+    return BootstrapResult(estimate, distribution, n_failed, n_clusters)

@@ -7,38 +7,60 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.frozen import FrozenEstimator
 
-from .._base import Estimator, Resample
-from .._core.arrays import Array, are_counts
+from .._base import Estimator, Resample, cluster_findings, require_as_in_fit
+from .._core.arrays import Array
+from .._core.weights import Weights
 from .._inputs.frame import n_rows_of, take_rows
-from .._inputs.targets import read_clusters, read_weights
-from .._pipelines import split
+from .._inputs.weights import read_sample_weight, read_weights
+from .._learner_weights import weight_arguments
+from .._pipelines import final_step, nested_estimators, reach_final_step, refuse_frozen, split
+from .._runtime import warn
 from ..exceptions import BootstrapError
 
 # From the fitted last step, its prepared data and the rows' weights to the recorded values.
 Measure = Callable[[Any, Any, Array], Any]
 
 
-def _fit_transformers(transformers: list[Any], X: Any, y: Any, weights: dict[str, Array]) -> Any:
+def _fit_transformers(transformers: list[Any], X: Any, y: Any, weight: Array | None) -> Any:
     for transformer in transformers:
-        own = weights if has_fit_parameter(transformer, "sample_weight") else {}
-        X = transformer.fit_transform(X, y, **own)
+        if isinstance(transformer, FrozenEstimator):
+            X = transformer.transform(X)
+        else:
+            arguments = None if weight is None else weight_arguments(transformer, weight)
+            X = transformer.fit_transform(X, y, **(arguments or {}))
     return X
+
+
+def _final_arguments(final: Any, weight: Array | None) -> dict[str, Array]:
+    arguments = {} if weight is None else weight_arguments(final, weight)
+    if arguments is None:
+        raise ValueError(f"{type(final).__name__} takes no sample_weight.")
+    return arguments
+
+
+def check_resampling(estimator: Any) -> None:
+    """Raise if resamples would not show how much the estimator varies."""
+    final = final_step(estimator)
+    for own in (final, getattr(final, "estimator", None)):
+        refuse_frozen(own, "Every resample needs a new fit")
+    for part in nested_estimators(final):
+        if isinstance(part, Estimator):
+            part._check_resampling()
 
 
 @dataclass(frozen=True, eq=False)
 class ResamplingJob:
-    """All that a worker needs. A resample is a vector of counts over the rows."""
+    """All that a worker needs."""
 
     template: Any  # unfitted
     reference: Any  # fitted to all rows
     X: Any  # None if ``data`` serves every resample
     y: Any
     data: Any
-    weight: Array
-    clusters: Array | None
-    weights_are_rows: bool
+    weights: Weights  # how rows are drawn
+    given_weight: Array | None  # as the user gave it, for steps that are not ours
     measure: Measure | None  # needs the estimate alone
     statistic: Callable[[Any], Any] | None  # needs a complete fit
     reselect_bandwidth: bool
@@ -57,87 +79,78 @@ class ResamplingJob:
         statistic: Callable[[Any], Any] | None = None,
         reselect_bandwidth: bool = False,
     ) -> "ResamplingJob":
-        reference, n_rows = clone(estimator), n_rows_of(X)
+        fitted = reach_final_step(estimator, None)[0]
+        require_as_in_fit(fitted, sample_weight=sample_weight, clusters=clusters)
+        reference = clone(estimator)
         transformers, final = split(reference)
-        weight, codes = read_weights(sample_weight, n_rows), read_clusters(clusters, n_rows)
-        weights = {} if sample_weight is None else {"sample_weight": weight}
-        features = _fit_transformers(transformers, X, y, weights)
+        ours = [part for part in nested_estimators(final) if isinstance(part, Estimator)]
+        weight_type = ours[0].weight_type if ours else "sampling"
+        weights = read_weights(weight_type, X, sample_weight, clusters)
+        given = None if sample_weight is None else read_sample_weight(sample_weight, n_rows_of(X))
+        features = _fit_transformers(transformers, X, y, given)
+        arguments = _final_arguments(final, given)
         data = training = None
         if isinstance(final, Estimator):
-            data = final._prepare(features, y, sample_weight)
-            training = final._fit_keeping(data)
+            codes = None if weights.clusters is None else weights.clusters.codes
+            data = final._prepare(features, y, arguments.get("sample_weight"), codes)
+            weights, training = data.weights, final._fit_keeping(data)
         else:
-            final.fit(features, y, **weights)
+            final.fit(features, y, **arguments)
+            for message, category in cluster_findings(weights):
+                warn(message, category or UserWarning, stacklevel=3)
         is_reusable = data is not None and not transformers
-        is_survey = getattr(final, "covariance", None) == "robust" or not are_counts(weight)
         job = cls(
             clone(estimator),
             reference,
             None if is_reusable else X,
             None if is_reusable else y,
             data if is_reusable else None,
-            weight,
-            codes,
-            codes is None and not is_survey and bool((weight > 1).any()),
+            weights,
+            None if is_reusable else given,
             measure,
             statistic,
             reselect_bandwidth,
-            training,
+            (data, training),
         )
-        return replace(job, estimate=job._value(reference, final, data, weight))
+        return replace(job, estimate=job._value(reference, final, data, weights.values))
 
     def __sizeof__(self) -> int:
         """Dask ships an argument once, ahead of the tasks, if it reports a large size."""
-        return 100 * self.weight.nbytes
+        return 100 * self.weights.values.nbytes
 
     def evaluate(self, seed: tuple[int, int]) -> Array:
-        return self._refit(*self._draw(seed))
-
-    def _draw(self, seed: tuple[int, int]) -> tuple[Array, Array]:
-        """The resample's weights and each row's copies."""
-        rng = np.random.default_rng(seed)
-        if self.weights_are_rows:
-            total = self.weight.sum()
-            counts = rng.multinomial(int(total), self.weight / total).astype(float)
-            return counts, counts
-        units = (
-            self.weight > 0
-            if self.clusters is None
-            else np.bincount(self.clusters, self.weight) > 0
-        )
-        n_units, copies = np.count_nonzero(units), np.zeros(len(units))
-        copies[units] = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        copies = copies if self.clusters is None else copies[self.clusters]
-        return copies * self.weight, copies
-
-    def _refit(self, weight: Array, copies: Array) -> Any:
-        reference = split(self.reference)[1]
+        weights = self.weights.resample(np.random.default_rng(seed))
+        reference = final_step(self.reference)
         if self.data is not None:
             estimator = final = copy.copy(reference)
             data = self.data
         else:
             estimator = clone(self.template)
             transformers, final = split(estimator)
-            rows = np.repeat(np.arange(len(copies)), copies.astype(np.intp))
-            X, y = take_rows(self.X, rows), take_rows(self.y, rows)
-            each = weight[rows] / copies[rows]
-            weights = {} if (each == 1).all() else {"sample_weight": each}
-            X = _fit_transformers(transformers, X, y, weights)
+            rows, each = self._drawn_rows(weights)
+            y = take_rows(self.y, rows)
+            X = _fit_transformers(transformers, take_rows(self.X, rows), y, each)
             if not isinstance(final, Estimator):
-                final.fit(X, y, **weights)
-                return self._record(estimator, final, None, weight)
+                final.fit(X, y, **_final_arguments(final, each))
+                return self._record(estimator, final, None, weights.values)
             # The last step sees each row once, with its count, so it can tell the copies apart.
             drawn, first = np.unique(rows, return_index=True)
-            weight, copies = weight[drawn], copies[drawn]
-            data = final._prepare(take_rows(X, first), take_rows(y, first), weight)
+            weights = weights.take(drawn)
+            data = final._prepare(take_rows(X, first), take_rows(y, first), None)
         is_light = self.measure is not None
-        final._estimate(
-            data, Resample(weight, copies, reference, self.reselect_bandwidth, is_light)
-        )
-        final.is_fitted_ = True
+        final._estimate(data, Resample(weights, reference, self.reselect_bandwidth, is_light))
+        final.is_fitted_, final._was_given = True, reference._was_given
         if not getattr(final, "converged_", True):
             raise BootstrapError("The fit did not converge, or ran to rho = 1 or -1.")
-        return self._record(estimator, final, data, weight)
+        return self._record(estimator, final, data, weights.values)
+
+    def _drawn_rows(self, weights: Weights) -> tuple[Array, Array | None]:
+        """A resample as other libraries take it: rows, some repeated, and each one's weight."""
+        if weights.kind == "frequency":  # repeating these could fill the memory
+            rows = np.flatnonzero(weights.values)
+            return rows, weights.values[rows]
+        rows = np.repeat(np.arange(len(weights.values)), np.rint(weights.counts).astype(np.intp))
+        return rows, None if self.given_weight is None else self.given_weight[rows]
 
     def _value(self, estimator: Any, final: Any, data: Any, weight: Array) -> Array:
         if self.statistic is not None:

@@ -10,13 +10,19 @@ from sklearn.base import MetaEstimatorMixin, RegressorMixin
 from .._base import Estimator, Finding, Resample
 from .._core.arrays import Array
 from .._core.normal import mills
+from .._core.variance import covariance, in_one_block
+from .._core.weights import Weights
+from .._folds import cross_fitting_folds
 from .._inputs.frame import Frame, take_rows
 from .._inputs.learner_input import LearnerInput
 from .._inputs.options import check_choice, check_count, read_prediction
 from .._inputs.specs import resolve_columns
-from .._inputs.targets import read_outcome, read_weights
-from .._learners import cross_predict, fit_on_rows, make_folds
+from .._inputs.targets import read_outcome
+from .._inputs.weights import read_weights
+from .._learners import cross_predict, fit_on_rows
+from .._pipelines import refuse_frozen
 from ..exceptions import EstimationError, IdentificationWarning
+from .checks import overlap_findings, supported_rows
 from .equations import PREDICTIONS, is_fully_observed, observed_r2
 from .selection_score import ScoreInput
 
@@ -26,7 +32,7 @@ class _Data:
     selection: ScoreInput
     X: Any
     y: Array
-    weight: Array
+    weights: Weights
 
 
 class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator):
@@ -53,6 +59,9 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         Folds fitted at once.
     random_state : int or RandomState, optional
         Shuffles the folds. None gives the same folds every time.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -60,6 +69,8 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         f, the population's mean outcome.
     mills_coef_, mills_coef_se_ : float, or ndarray if ``degree`` > 1
         γ. The standard error takes the selection model as known.
+    support_ : ndarray of bool, of shape (n_samples,)
+        False for a training row that is almost never selected.
     """
 
     def __init__(
@@ -74,6 +85,7 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: Any = None,
+        weight_type: str = "sampling",
     ) -> None:
         self.estimator = estimator
         self.selection_features = selection_features
@@ -84,12 +96,17 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_type = weight_type
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to all rows; ``y`` is missing where the row was not selected."""
-        return self._fit(self._prepare(X, y, sample_weight))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+        """Fit to all rows; ``y`` is missing where the row was not selected.
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _Data:
+        ``sample_weight`` and ``clusters`` are as in :meth:`HeckmanRegressor.fit`.
+        """
+        return self._fit(self._prepare(X, y, sample_weight, clusters))
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
+        refuse_frozen(self.estimator, "The estimator must learn the corrected outcome")
         check_choice("prediction", self.prediction, PREDICTIONS)
         check_count("degree", self.degree, 1, 5)
         frame = Frame.for_fit(self, X)
@@ -104,30 +121,35 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
             )
         self._reader = LearnerInput.learn(frame, columns, self.estimator)
         features = self._reader.read(frame, ~np.isnan(outcome))
-        return _Data(selection, features, outcome, read_weights(sample_weight, frame.n_rows))
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        return _Data(selection, features, outcome, weights)
 
     def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
-        weight = data.weight if resample is None else resample.weight
+        weights = data.weights if resample is None else resample.weights
         selected = ~np.isnan(data.y)
-        is_fully_observed(selected, weight, False, "")
-        self._score, index, self._findings = data.selection.fit(self, selected, weight)
+        is_fully_observed(selected, weights.values, False, "")
+        self._score, index, self._findings = data.selection.fit(self, selected, weights)
+        self.support_ = supported_rows(ndtr(index), weights)
+        self._findings += overlap_findings(self.support_, weights, "selected")
         powers = mills(index) ** np.arange(1, self.degree + 1)[:, None]
 
-        rows = np.flatnonzero(selected & (weight > 0))
-        folds = make_folds(self.cv, rows, None, self.random_state)
+        rows = np.flatnonzero(selected & (weights.values > 0))
+        folds = cross_fitting_folds(self.cv, rows, None, weights, self.random_state)
         targets = np.vstack([data.y, powers])
-        predictions = cross_predict(self.estimator, data.X, targets, weight, folds, self.n_jobs)
-        self._coef, se = self._partial_slope(targets[:, rows], predictions[:, rows], weight[rows])
+        predictions = cross_predict(self.estimator, data.X, targets, weights, folds, self.n_jobs)
+        self._coef, se = self._partial_slope(
+            targets[:, rows], predictions[:, rows], weights.take(rows)
+        )
         self.mills_coef_ = float(self._coef[0]) if self.degree == 1 else self._coef
         self.mills_coef_se_ = float(se[0]) if self.degree == 1 else se
         corrected = data.y - self._coef @ powers
-        self.estimator_ = fit_on_rows(self.estimator, data.X, corrected, weight, rows)
+        self.estimator_ = fit_on_rows(self.estimator, data.X, corrected, weights, rows)
 
     def _partial_slope(
-        self, targets: Array, predictions: Array, weight: Array
+        self, targets: Array, predictions: Array, weights: Weights
     ) -> tuple[Array, Array]:
         """The slopes of y's residual on the residuals of λ's powers, and their standard errors."""
-        residuals = targets - predictions
+        residuals, weight = targets - predictions, weights.values
         residuals -= (residuals @ weight / weight.sum())[:, None]
         y, powers = residuals[0], residuals[1:]
         moments = (powers * weight) @ powers.T
@@ -147,7 +169,8 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
             self._findings.append(Finding(message, IdentificationWarning))
         influence = np.linalg.solve(moments, powers)
         coef = influence @ (weight * y)
-        return coef, np.sqrt((influence * (y - coef @ powers)) ** 2 @ weight)
+        influence *= y - coef @ powers
+        return coef, np.sqrt(covariance(in_one_block(influence), weights).diagonal())
 
     def _statistic(self) -> Any:
         return self.mills_coef_

@@ -10,7 +10,9 @@ from sklearn.utils import Tags
 from .._base import quoted
 from .._core.arrays import Array
 from .._core.bivariate_normal import log_bivariate_cdf
+from .._core.weights import Weights
 from .._inputs.frame import Frame
+from .._inputs.options import check_choice
 from .._inputs.targets import read_labels
 from ..exceptions import EstimationError
 from .equations import scored_rows
@@ -31,13 +33,18 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
         z and x: names, positions, a slice, a mask or a callable. None means all columns.
     prediction : {"population", "selected", "unselected"}, default="population"
         Whose probabilities :meth:`predict_proba` gives.
-    covariance : {"classical", "robust"}, default="classical"
-    rho_search : bool, default=True
+    covariance : {"classical", "robust", "sandwich"}, default="classical"
+    rho_search : bool or "highest", default=True
         Look across ρ for the likelihood's highest maximum.
+    require_exclusion : bool, default=True
+        Refuse to fit unless z holds a column that x does not.
     if_fully_observed : {"raise", "ols"}, default="raise"
         What to do if no label is missing; "ols" fits a plain probit.
     max_iter : int, default=100
     tol : float, default=1e-7
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -56,19 +63,36 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
         outcome_features: Any = None,
         prediction: str = "population",
         covariance: str = "classical",
-        rho_search: bool = True,
+        rho_search: bool | str = True,
+        require_exclusion: bool = True,
         if_fully_observed: str = "raise",
         max_iter: int = 100,
         tol: float = 1e-7,
+        weight_type: str = "sampling",
     ) -> None:
         self.selection_features = selection_features
         self.outcome_features = outcome_features
         self.prediction = prediction
         self.covariance = covariance
         self.rho_search = rho_search
+        self.require_exclusion = require_exclusion
         self.if_fully_observed = if_fully_observed
         self.max_iter = max_iter
         self.tol = tol
+        self.weight_type = weight_type
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_choice("require_exclusion", self.require_exclusion, (True, False))
+
+    def _check_exclusion(self, has_exclusion: bool) -> None:
+        if self.require_exclusion and not has_exclusion:
+            raise EstimationError(
+                "There is no exclusion restriction, and without one a binary label says almost "
+                "nothing about rho: even its sign is often wrong. Leave out of outcome_features a "
+                "column that affects selection but not the label, or set require_exclusion=False "
+                "to rely on the normal curve's shape alone."
+            )
 
     def _read_outcome(self, y: Any, weight: Array) -> Array:
         classes, codes = read_labels(y, len(weight))
@@ -91,8 +115,8 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
         self.classes_ = classes[used]
         return np.where(codes < 0, np.nan, codes == used[-1:].sum())
 
-    def _describe(self, data: SelectionData, weight: Array) -> tuple[str, dict[str, Any]]:
-        facts = {**self._counts(data, weight), "label modelled": str(self.classes_[1])}
+    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
+        facts = {**self._counts(data, weights), "label modelled": str(self.classes_[1])}
         return "Probit" + " with selection" * self._report.is_corrected, facts
 
     def _probability(self, frame: Frame, kind: str, rows: Array | None = None) -> Array:

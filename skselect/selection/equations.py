@@ -6,27 +6,22 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._base import Finding, quoted
 from .._core.arrays import Array
 from .._core.binary_choice import BinaryFit, BinaryTerm, fit_binary
 from .._core.design import Design
 from .._core.features import Features
+from .._core.weights import Weights
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.specs import resolve_columns
-from .._inputs.targets import read_weights, weighted_rows
+from .._inputs.weights import read_sample_weight
 from ..exceptions import (
     EstimationError,
-    IdentificationWarning,
     NoSelectionError,
     SeparationError,
-    SeparationWarning,
 )
 
 PREDICTIONS = ("population", "selected", "unselected")
-# R² of the inverse Mills ratio on the outcome features that draws a warning. Without an excluded
-# column, what is left of the ratio is curvature alone, so the bar is lower.
-_COLLINEAR, _COLLINEAR_WITHOUT_EXCLUSION = 0.99, 0.9
 
 
 @dataclass(frozen=True)
@@ -60,16 +55,16 @@ def is_fully_observed(observed: Array, weight: Array, allowed: bool, way_out: st
 def fit_probit(
     features: Features,
     selected: Array,
-    weight: Array,
+    weights: Weights,
     *,
     tol: float = 1e-7,
     max_iter: int = 100,
     start: Array | None = None,
     powers: bool = False,
 ) -> BinaryFit:
-    design = Design.build(features, weighted_rows(weight))
+    design = Design.build(features, weights.used_rows)
     rows = design.source_rows(slice(None))
-    term = BinaryTerm(design, 2.0 * selected[rows] - 1, weight[rows], powers=powers)
+    term = BinaryTerm(design, 2.0 * selected[rows] - 1, weights.values[rows], powers=powers)
     try:
         return fit_binary(term, tol=tol, max_iter=max_iter, start=start)
     except SeparationError as error:
@@ -80,31 +75,9 @@ def fit_probit(
         ) from None
 
 
-def separation_findings(names: Any, what: str = "selection") -> list[Finding]:
-    if not len(names):
-        return []
-    message = (
-        f"{quoted(names)} predicts {what} without error on some or all rows, so its coefficient "
-        "is infinite and has no standard error. The other estimates are those of that limit."
-    )
-    return [Finding(message, SeparationWarning)]
-
-
-def collinearity_findings(r_squared: float, has_exclusion: bool) -> list[Finding]:
-    if not r_squared > (_COLLINEAR if has_exclusion else _COLLINEAR_WITHOUT_EXCLUSION):
-        return []
-    message = (
-        "The inverse Mills ratio is nearly collinear with the outcome features "
-        f"(R2 = {r_squared:.3f}), so the correction rests on the normal curve's shape and a small "
-        "misfit can bias it far beyond its standard error. Add an exclusion restriction: a column "
-        "in selection_features that strongly affects selection and is not in outcome_features."
-    )
-    return [Finding(message, IdentificationWarning)]
-
-
 def scored_rows(observed: Array, sample_weight: Any) -> tuple[Array, Array]:
     """The mask of rows that a score is taken over, and their weights."""
-    weight = read_weights(sample_weight, len(observed))
+    weight = read_sample_weight(sample_weight, len(observed))
     rows = observed & (weight > 0)
     if not rows.any():
         raise ValueError(

@@ -90,6 +90,6 @@ def marginal_effects(
         "Average marginal effects",
         ("effect on", "feature"),
         index,
-        inference_columns(rows[:, 0], np.sqrt(np.where(variance > 0, variance, np.nan))),
+        inference_columns(rows[:, 0], np.sqrt(np.where(variance > 0, variance, np.nan)), report.df),
         notes=[f"A change from 0 to 1: {', '.join(dummies)}."] * bool(dummies),
     )

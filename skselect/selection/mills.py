@@ -7,17 +7,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._base import Estimator, Resample
-from .._core.arrays import Array, spread_rows
-from .._core.design import Design
-from .._core.features import Features
+from .._core.arrays import Array
 from .._core.normal import mills
-from .._core.uncorrected import least_squares
+from .._core.weights import Weights
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.options import check_choice
 from .._inputs.specs import resolve_columns
-from .._inputs.targets import read_vector, read_weights
-from .equations import collinearity_findings, is_fully_observed
+from .._inputs.targets import read_vector
+from .._inputs.weights import read_weights
+from .checks import NO_EXCLUSION, overlap_findings, supported_rows
+from .equations import is_fully_observed
 from .mills_output import MillsOutputMixin
 from .selection_score import ClassifierScore, ProbitScore, ScoreInput
 
@@ -25,21 +25,9 @@ from .selection_score import ClassifierScore, ProbitScore, ScoreInput
 @dataclass(frozen=True)
 class _Data:
     selection: ScoreInput
-    outcome: Features | None  # only if no column is excluded from it
+    has_exclusion: bool
     selected: Array
-    weight: Array
-
-
-def _collinearity(features: Features, index: Array, selected: Array) -> float:
-    """R² of the Mills ratio on the features, over some of the complete, selected rows."""
-    rows = np.flatnonzero(selected)
-    rows = rows[spread_rows(len(rows), 5000 + 50 * len(features))]
-    rows = rows[np.isfinite(features.read(rows, np.empty((len(features), len(rows))))).all(axis=0)]
-    if len(rows) <= len(features) + 1:
-        return np.nan
-    ratio = mills(index[rows])
-    fit = least_squares(Design.build(features, rows), ratio, np.ones(len(rows)), None)
-    return 1 - fit.sigma**2 / ratio.var(ddof=1) if np.ptp(ratio) > 0 else 1.0
+    weights: Weights
 
 
 class InverseMillsTransformer(MillsOutputMixin, Estimator):
@@ -64,6 +52,9 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         Folds fitted at once.
     random_state : int or RandomState, optional
         Shuffles the folds. None gives the same folds every time.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -71,6 +62,8 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         The probit's coefficients.
     selection_model_ : classifier
         The classifier, fitted to all rows.
+    support_ : ndarray of bool, of shape (n_samples,)
+        False for a training row that is almost never selected.
     """
 
     def __init__(
@@ -84,6 +77,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: Any = None,
+        weight_type: str = "sampling",
     ) -> None:
         self.selection_features = selection_features
         self.outcome_features = outcome_features
@@ -93,6 +87,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the selection model to all rows, selected or not."""
@@ -103,7 +98,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         index = self._fit_keeping(self._prepare(X, y, sample_weight))
         return self._with_mills(Frame(X), mills(index))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _Data:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
         check_choice("target", self.target, ("outcome", "indicator"))
         check_choice("if_fully_observed", self.if_fully_observed, ("raise", "zero"))
         frame = Frame.for_fit(self, X)
@@ -120,12 +115,13 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
                     "With target='indicator', y must be 1 (selected) or 0 (not) in every row. For "
                     "an outcome that is missing where not selected, use target='outcome'."
                 )
-        has_exclusion = set(selection.reader.columns) - set(columns)
-        outcome = None if has_exclusion else self._outcome.read(frame)
-        return _Data(selection, outcome, selected, read_weights(sample_weight, frame.n_rows))
+        has_exclusion = not set(selection.reader.columns) <= set(columns)
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        return _Data(selection, has_exclusion, selected, weights)
 
     def _estimate(self, data: _Data, resample: Resample | None = None) -> Array:
-        weight = data.weight if resample is None else resample.weight
+        weights = data.weights if resample is None else resample.weights
+        weight = weights.values
         way_out = (
             "If y is a 0/1 indicator of selection, set target='indicator'. To get a ratio of 0 "
             "instead, set if_fully_observed='zero'. "
@@ -134,11 +130,12 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator):
         self._reader = data.selection.reader
         if is_fully_observed(data.selected, weight, self.if_fully_observed == "zero", way_out):
             return np.full(len(weight), np.inf)
-        score, index, self._findings = data.selection.fit(self, data.selected, weight)
+        score, index, self._findings = data.selection.fit(self, data.selected, weights)
         self._score = score
-        if data.outcome is not None:
-            r_squared = _collinearity(data.outcome, index, data.selected & (weight > 0))
-            self._findings += collinearity_findings(r_squared, has_exclusion=False)
+        self.support_ = supported_rows(ndtr(index), weights)
+        self._findings += overlap_findings(self.support_, weights, "selected")
+        if not data.has_exclusion:
+            self._findings.append(NO_EXCLUSION)
         if isinstance(score, ProbitScore):
             self.selection_intercept_, self.selection_coef_ = float(score.coef[0]), score.coef[1:]
         else:

@@ -9,21 +9,30 @@ from scipy.linalg import block_diag
 from scipy.special import ndtr
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, Finding, Resample
+from .._base import Estimator, Finding, Resample, standard_error_text
 from .._core.arrays import Array
 from .._core.design import Design
 from .._core.features import Features
-from .._core.inference import HypothesisTest, Sandwich
+from .._core.inference import HypothesisTest
 from .._core.maximum_likelihood import build_model, fit_likelihood
 from .._core.normality import normality_test
 from .._core.rho_search import profile_likelihood
 from .._core.selection_problem import Equation, ErrorModel, SelectionFit, SelectionProblem
 from .._core.two_step import fit_two_step
+from .._core.two_step_check import TwoStepCheck
 from .._core.uncorrected import least_squares, plain_probit
+from .._core.variance import Sandwich
+from .._core.weights import Weights
 from .._inputs.frame import Frame
 from .._inputs.options import check_choice, check_count, check_number
-from .._inputs.targets import weighted_rows
 from ..tables import Table
+from .checks import (
+    crowding_findings,
+    misfit_findings,
+    overlap_findings,
+    refuse_two_values,
+    supported_rows,
+)
 from .equations import Equations, fit_probit
 from .report import Report
 from .summary import summary_table
@@ -40,8 +49,7 @@ class SelectionData:
     selected: Array
     equations: dict[str, Equation]  # by the name that the summary shows
     outcome: Features
-    weight: Array
-    clusters: Array | None
+    weights: Weights
 
     @cached_property
     def is_dummy(self) -> Array:
@@ -61,11 +69,12 @@ class SelectionModel(Estimator):
     selection_features: Any
     outcome_features: Any
     covariance: str
-    rho_search: bool
+    rho_search: bool | str
     max_iter: int
     tol: float
 
     _is_binary = False
+    _rare_state = "selected"
     _equations: Equations
 
     @property
@@ -74,8 +83,8 @@ class SelectionModel(Estimator):
 
     def _check_options(self) -> None:
         check_choice("method", getattr(self, "method", "ml"), ("two-step", "ml"))
-        check_choice("covariance", self.covariance, ("classical", "robust"))
-        check_choice("rho_search", self.rho_search, (True, False))
+        check_choice("covariance", self.covariance, ("classical", "robust", "sandwich"))
+        check_choice("rho_search", self.rho_search, (True, "highest", False))
         check_count("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
 
@@ -83,54 +92,82 @@ class SelectionModel(Estimator):
         """Raise if the sample cannot be fitted; return True if it needs no correction."""
         raise NotImplementedError
 
-    def _describe(self, data: SelectionData, weight: Array) -> tuple[str, dict[str, Any]]:
+    def _check_exclusion(self, has_exclusion: bool) -> None:
+        """Raise if the model should not be fitted without an excluded column."""
+
+    def _supported(self, probability: Array, weights: Weights) -> Array:
+        return supported_rows(probability, weights)
+
+    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
         """The summary's title and its counts."""
         raise NotImplementedError
 
-    def _publish(self, data: SelectionData, weight: Array) -> None:
+    def _publish(self, data: SelectionData, weights: Weights) -> None:
         """Set the outcome equations' public attributes."""
         raise NotImplementedError
 
     def _problem(
-        self, data: SelectionData, weight: Array, start: Array | None = None, powers: bool = False
+        self,
+        data: SelectionData,
+        weights: Weights,
+        start: Array | None = None,
+        powers: bool = False,
     ) -> tuple[SelectionProblem, Any]:
         max_iter = self.max_iter if self._is_two_step else 100
         probit = fit_probit(
             data.selection,
             data.selected,
-            weight,
+            weights,
             tol=self.tol,
             max_iter=max_iter,
             start=start,
             powers=powers,
         )
         equations = list(data.equations.values())
-        return SelectionProblem.build(probit.term, equations, binary=self._is_binary), probit
+        return SelectionProblem.build(
+            probit.term, equations, weights.counts, binary=self._is_binary
+        ), probit
 
     def _estimate(self, data: SelectionData, resample: Resample | None = None) -> None:
-        weight = data.weight if resample is None else resample.weight
+        weights = data.weights if resample is None else resample.weights
         is_complete = resample is None or not resample.estimate_only
-        sandwich = self._sandwich(data.clusters, weight) if is_complete else None
+        sandwich = self._sandwich(weights) if is_complete else None
         normality = HypothesisTest.unavailable("there is no selection equation")
-        if self._check_sample(data.selected, weight):
-            fit, kept, diverging = self._fit_uncorrected(data, weight, sandwich)
+        findings: list[Finding] = []
+        has_exclusion, self.support_ = True, np.ones(len(data.selected), dtype=bool)
+        if self._check_sample(data.selected, weights.values):
+            fit, kept, diverging = self._fit_uncorrected(data, weights, sandwich)
         else:
-            start, search = None, self.rho_search
+            start, search = None, bool(self.rho_search)
             if resample is not None:
                 reference = resample.reference
                 is_same = reference._equations.selection.names == data.selection.names
                 start = reference._probit_start if is_same else None
                 search = search and len(reference.local_maxima_) > 1
-            problem, probit = self._problem(data, weight, start, powers=is_complete)
+            problem, probit = self._problem(data, weights, start, powers=is_complete)
             design = probit.term.design
             self._probit_start = design.basis.to_raw @ probit.finite[: design.width]
+            has_exclusion = all(arm.has_exclusion for arm in problem.arms)
+            self._check_exclusion(has_exclusion)
             if self._is_two_step:
                 fit = fit_two_step(problem, probit, sandwich, with_covariance=is_complete)
                 outcome_diverging = np.empty(0, dtype=np.intp)
             else:
+                if not self._is_binary:
+                    refuse_two_values(next(iter(data.equations.values())).y, weights)
                 model = build_model(problem, probit, binary=self._is_binary)
+                check = None
+                if not self._is_binary and (is_complete or search):
+                    check = TwoStepCheck.fit(problem, probit, self._sandwich(weights), weights)
                 fit = fit_likelihood(
-                    problem, model, sandwich, search=search, tol=self.tol, max_iter=self.max_iter
+                    problem,
+                    model,
+                    sandwich,
+                    search=search,
+                    two_step=check,
+                    prefer_highest=self.rho_search == "highest",
+                    tol=self.tol,
+                    max_iter=self.max_iter,
                 )
                 outcome_diverging = model.diverging
             errors = np.ones(len(fit.error_names), dtype=bool)
@@ -140,7 +177,14 @@ class SelectionModel(Estimator):
             diverging = np.zeros(len(kept), dtype=bool)
             diverging[np.append(np.flatnonzero(probit.diverging), outcome_diverging)] = True
             if is_complete:
-                normality = normality_test(probit, sandwich)
+                normality = normality_test(probit, weights)
+                probability = ndtr(
+                    data.selection.dot(fit.params[1 : len(data.selection) + 1], fit.params[0])
+                )
+                self.support_ = self._supported(probability, weights)
+                findings += overlap_findings(self.support_, weights, self._rare_state)
+                findings += misfit_findings(normality, weights)
+                findings += crowding_findings(self._equations.selection, weights)
 
         first = next(iter(data.equations.values()))
         self._report = report = Report(
@@ -151,8 +195,10 @@ class SelectionModel(Estimator):
             kept,
             diverging,
             first.selection_positions >= first.n_outcome,
+            has_exclusion,
             normality,
-            None if sandwich is None or sandwich.clusters is None else sandwich.n_units,
+            weights.degrees_of_freedom,
+            standard_error_text(weights, "classical" if sandwich is None else "robust"),
             sandwich is not None,
         )
         k = len(data.selection) + 1
@@ -166,29 +212,26 @@ class SelectionModel(Estimator):
             LocalMaximum(value, rho[0] if len(rho) == 1 else rho) for value, rho in fit.maxima
         ]
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self._publish(data, weight)
+        self._publish(data, weights)
         if is_complete:
             self.covariance_ = report.covariance
-            self._heading = self._describe(data, weight)
-            self._findings: list[Finding] = report.warnings()
+            self._heading = self._describe(data, weights)
+            self._findings: list[Finding] = report.warnings() + findings
 
-    def _sandwich(self, clusters: Array | None, weight: Array) -> Sandwich | None:
-        if clusters is None:
-            return Sandwich(int(np.count_nonzero(weight))) if self.covariance == "robust" else None
-        is_used = np.bincount(clusters, weight) > 0
-        if is_used.sum() < 2:
-            raise ValueError("At least two clusters must have a weight above 0.")
-        return Sandwich(int(is_used.sum()), np.maximum(np.cumsum(is_used) - 1, 0)[clusters])
+    def _sandwich(self, weights: Weights) -> Sandwich | None:
+        if self.covariance == "classical" and not weights.need_sandwich:
+            return None
+        return Sandwich(weights, correct_leverage=self.covariance != "sandwich")
 
     def _fit_uncorrected(
-        self, data: SelectionData, weight: Array, sandwich: Sandwich | None
+        self, data: SelectionData, weights: Weights, sandwich: Sandwich | None
     ) -> tuple[SelectionFit, Array, Array]:
         """Selection is certain: its intercept is infinite and every correction is 0."""
-        design = Design.build(data.outcome, weighted_rows(weight))
+        design = Design.build(data.outcome, weights.used_rows)
         rows, to_raw = design.source_rows(slice(None)), design.basis.to_raw
         y = next(iter(data.equations.values())).y
         solve = plain_probit if self._is_binary else least_squares
-        plain = solve(design, y[rows], weight[rows], sandwich)
+        plain = solve(design, y[rows], weights.values[rows], sandwich)
         k = len(data.selection) + 1
         fit = SelectionFit(
             params=np.concatenate([[np.inf], np.zeros(k - 1), to_raw @ plain.coef]),
@@ -204,7 +247,7 @@ class SelectionModel(Estimator):
 
     def _profile(self, data: SelectionData, rho: Array) -> Array:
         """The log-likelihood with the first ρ held at each value."""
-        problem, probit = self._problem(data, data.weight)
+        problem, probit = self._problem(data, data.weights)
         model = build_model(problem, probit, binary=self._is_binary)
         return profile_likelihood(
             model.likelihood, model.start, model.free, model.rho_positions[0], np.arctanh(rho)
@@ -221,7 +264,7 @@ class SelectionModel(Estimator):
     def summary(self) -> Table:
         """Coefficients, tests and diagnostics."""
         check_is_fitted(self)
-        return summary_table(self._report, *self._heading)
+        return summary_table(self._report, *self._heading, self._findings)
 
     @property
     def parameter_names_(self) -> list[tuple[str, str]]:

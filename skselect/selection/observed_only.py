@@ -11,9 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, Resample
 from .._core.arrays import Array
+from .._core.weights import Weights
 from .._inputs.column import as_array
 from .._inputs.frame import check_labels, forget_fit, n_rows_of, record_columns, take_rows
-from .._inputs.targets import read_vector, read_weights
+from .._inputs.targets import read_vector
+from .._inputs.weights import read_weights
 from .._learners import fit_on_rows
 from ..exceptions import EstimationError
 from .equations import scored_rows
@@ -24,7 +26,7 @@ class _Data:
     X: Any
     y: Array
     observed: Array
-    weight: Array
+    weights: Weights
 
 
 def _inner_has(method: str) -> Any:
@@ -41,6 +43,9 @@ class ObservedOnly(MetaEstimatorMixin, Estimator):
     Parameters
     ----------
     estimator : regressor or classifier
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -48,30 +53,32 @@ class ObservedOnly(MetaEstimatorMixin, Estimator):
         The fitted clone.
     """
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, *, weight_type: str = "sampling") -> None:
         self.estimator = estimator
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows where ``y`` is not missing."""
         return self._fit(self._prepare(X, y, sample_weight))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> _Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
         n_rows = n_rows_of(X)
         column = read_vector(y, "y", n_rows)
         labels = column.values if column.levels is None else as_array(column.levels)[column.values]
-        return _Data(X, labels, ~column.missing, read_weights(sample_weight, n_rows))
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        return _Data(X, labels, ~column.missing, weights)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> _Data:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
         forget_fit(self)
         record_columns(self, X)
-        return self._read(X, y, sample_weight)
+        return self._read(X, y, sample_weight, clusters)
 
     def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
-        weight = data.weight if resample is None else resample.weight
-        rows = np.flatnonzero(data.observed & (weight > 0))
+        weights = data.weights if resample is None else resample.weights
+        rows = np.flatnonzero(data.observed & (weights.values > 0))
         if rows.size == 0:
             raise EstimationError("No row is selected: every outcome in y is missing.")
-        self.estimator_ = fit_on_rows(self.estimator, data.X, data.y, weight, rows)
+        self.estimator_ = fit_on_rows(self.estimator, data.X, data.y, weights, rows)
 
     def _statistic(self) -> Array:
         if not hasattr(self.estimator_, "coef_"):

@@ -6,12 +6,15 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
+from .._base import require_as_in_fit
 from .._core.arrays import Array, row_blocks
 from .._core.normal import mills, mills_slope
 from .._core.selected_quantile import selected_quantile
+from .._core.weights import Weights
 from .._inputs.frame import Frame
 from .._inputs.options import check_number
-from .._inputs.targets import read_outcome, read_weights
+from .._inputs.targets import read_outcome
+from .._inputs.weights import read_sample_weight
 from ..tables import Table
 from .equations import observed_r2
 from .marginal_effects import marginal_effects
@@ -37,15 +40,21 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         A probit and then least squares with the inverse Mills ratio, or maximum likelihood.
     prediction : {"population", "selected", "unselected"}, default="population"
         Whose mean outcome :meth:`predict` gives.
-    covariance : {"classical", "robust"}, default="classical"
-    rho_search : bool, default=True
-        Look across ρ for the likelihood's highest maximum. False stops at the one that R and
-        Stata reach. The two-step estimate is unique, so it never needs a search.
+    covariance : {"classical", "robust", "sandwich"}, default="classical"
+        Sampling weights and clusters make "classical" robust. With clusters, "robust" corrects
+        for their leverage; "sandwich" does not, as in Stata and R.
+    rho_search : bool or "highest", default=True
+        Look across ρ for the likelihood's maxima. True takes the highest that the two-step
+        estimate does not reject, and "highest" the highest of all. False stops at the one that R
+        and Stata reach. The two-step estimate is unique, so it never needs a search.
     if_fully_observed : {"raise", "ols"}, default="raise"
         What to do if no outcome is missing.
     max_iter : int, default=100
     tol : float, default=1e-7
         Newton's method stops after a step that moves the average row's index by less than this.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -66,6 +75,8 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         NaN for the two-step.
     local_maxima_ : list of (log_likelihood, rho)
         Highest first; empty for the two-step.
+    support_ : ndarray of bool, of shape (n_samples,)
+        False for a training row that is almost never selected.
     n_iter_ : int
     converged_ : bool
 
@@ -87,10 +98,11 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         method: str = "two-step",
         prediction: str = "population",
         covariance: str = "classical",
-        rho_search: bool = True,
+        rho_search: bool | str = True,
         if_fully_observed: str = "raise",
         max_iter: int = 100,
         tol: float = 1e-7,
+        weight_type: str = "sampling",
     ) -> None:
         self.selection_features = selection_features
         self.outcome_features = outcome_features
@@ -101,20 +113,21 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         self.if_fully_observed = if_fully_observed
         self.max_iter = max_iter
         self.tol = tol
+        self.weight_type = weight_type
 
     def _read_outcome(self, y: Any, weight: Array) -> Array:
         return read_outcome(y, len(weight))
 
-    def _describe(self, data: SelectionData, weight: Array) -> tuple[str, dict[str, Any]]:
+    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
         self._is_dummy = data.is_dummy
         method = "two-step" if self._is_two_step else "maximum likelihood"
         title = (
             f"Heckman selection model, {method}" if self._report.is_corrected else "Least squares"
         )
-        return title, self._counts(data, weight)
+        return title, self._counts(data, weights)
 
-    def _publish(self, data: SelectionData, weight: Array) -> None:
-        super()._publish(data, weight)
+    def _publish(self, data: SelectionData, weights: Weights) -> None:
+        super()._publish(data, weights)
         error = self._report.fit.errors[0]
         self.sigma_, self.sigma_se_ = error.sigma, error.sigma_se
         self.mills_coef_, self.mills_coef_se_ = error.mills, error.mills_se
@@ -200,5 +213,6 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         moves alone: the effect of a column does not include that of its square.
         """
         frame = Frame.for_predict(self, X)
-        weight = read_weights(sample_weight, frame.n_rows)
+        require_as_in_fit(self, sample_weight=sample_weight)
+        weight = read_sample_weight(sample_weight, frame.n_rows)
         return marginal_effects(self._report, self._equations, self._is_dummy, frame, weight)

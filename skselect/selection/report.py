@@ -11,7 +11,9 @@ from .._core.arrays import Array
 from .._core.inference import HypothesisTest, wald_test
 from .._core.selection_problem import SelectionFit
 from ..exceptions import AliasedColumnWarning, IdentificationWarning, MultipleMaximaWarning
-from .equations import collinearity_findings, separation_findings
+from .checks import collinearity_findings, separation_findings
+
+_DISAGREEMENT = 0.002  # a p-value small enough that clean data rarely draw the warning
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,10 @@ class Report:
     kept: Array  # by parameter: False if aliased
     diverging: Array  # by parameter
     is_excluded: Array  # by selection feature: it is not an outcome feature
+    has_exclusion: bool
     normality: HypothesisTest
-    n_clusters: int | None
+    df: float  # of t tests
+    covariance_name: str
     is_robust: bool
 
     @property
@@ -69,7 +73,7 @@ class Report:
         if "rho" in self.fit.error_names:  # on the unbounded scale, as Stata does
             slope = 1 / (1 - estimate**2)
             estimate, covariance = np.arctanh(estimate), covariance * np.outer(slope, slope)
-        return wald_test(estimate, covariance)
+        return wald_test(estimate, covariance, self.df)
 
     def likelihood_ratio_test(self) -> HypothesisTest:
         if np.isnan(self.fit.log_likelihood):
@@ -88,7 +92,9 @@ class Report:
         tested = tested[~self.diverging[tested]]
         if tested.size == 0:
             return HypothesisTest.unavailable("no column is in the selection equation alone")
-        return wald_test(self.fit.params[tested], self.fit.covariance[np.ix_(tested, tested)])
+        return wald_test(
+            self.fit.params[tested], self.fit.covariance[np.ix_(tested, tested)], self.df
+        )
 
     def warnings(self) -> list[Finding]:
         """Findings that put the estimates themselves in doubt."""
@@ -118,7 +124,7 @@ class Report:
 
     def _identification_findings(self) -> list[Finding]:
         worst = max(self.fit.collinearity, default=0.0)
-        findings = collinearity_findings(worst, self.excluded().size > 0)
+        findings = collinearity_findings(worst, self.has_exclusion)
         for error in self.fit.errors:
             if abs(error.implied_rho) > 1:
                 message = (
@@ -129,11 +135,21 @@ class Report:
                 findings.append(Finding(message, IdentificationWarning))
         return findings
 
+    def _reported_maximum(self) -> str:
+        if self.fit.log_likelihood == self.fit.maxima[0][0]:
+            return "The highest is reported; rho_search=False gives the one that R and Stata reach."
+        if self.fit.two_step_test is None:
+            return "The highest inside the boundary is reported."
+        return (
+            f"That of {self.fit.log_likelihood:.3f} is reported, as the two-step rejects those "
+            "above it; rho_search='highest' gives the highest."
+        )
+
     def _search_findings(self) -> list[Finding]:
         fit, findings = self.fit, []
         if fit.on_boundary:
             message = (
-                "The likelihood rises all the way to the boundary rho = 1 or -1, so it has no maximum "
+                "The likelihood rises all the way to the boundary |rho| = 1, so it has no maximum "
                 "and there are no standard errors. The sample is small or the errors are not "
                 "normal; for a continuous outcome, transform it or use method='two-step'."
             )
@@ -150,9 +166,16 @@ class Report:
                 for value, rho in fit.maxima
             )
             message = (
-                f"The likelihood has {len(fit.maxima)} local maxima that disagree ({listed}). The "
-                "highest is reported. Several maxima often mean a skewed outcome or weak excluded "
-                "columns; rho_search=False gives the one that R and Stata reach."
+                f"The likelihood has {len(fit.maxima)} local maxima that disagree ({listed}). "
+                f"{self._reported_maximum()} Several maxima often mean a skewed outcome or weak "
+                "excluded columns."
             )
             findings.append(Finding(message, MultipleMaximaWarning))
+        if fit.two_step_test is not None and fit.two_step_test.p_value < _DISAGREEMENT:
+            message = (
+                "Maximum likelihood and the two-step disagree about the correction "
+                f"({fit.two_step_test}). The errors are probably not normal, which misleads the "
+                "likelihood more: transform the outcome or use method='two-step'."
+            )
+            findings.append(Finding(message, IdentificationWarning))
         return findings

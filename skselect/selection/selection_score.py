@@ -9,12 +9,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._base import Finding
 from .._core.arrays import Array
+from .._core.normality import normality_test
+from .._core.weights import Weights
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.learner_input import LearnerInput
 from .._inputs.specs import resolve_columns
 from .._learners import FittedClassifier, check_classifier, cross_fit_classifier
-from .equations import fit_probit, separation_findings
+from .checks import crowding_findings, misfit_findings, separation_findings
+from .equations import fit_probit
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class ScoreInput:
         return cls(reader, reader.read(frame))
 
     def fit(
-        self, estimator: Any, selected: Array, weight: Array
+        self, estimator: Any, selected: Array, weights: Weights
     ) -> tuple[ProbitScore | ClassifierScore, Array, list[Finding]]:
         """The score, the training rows' index (cross-fitted for a classifier), and findings."""
         if isinstance(self.reader, LearnerInput):
@@ -62,15 +65,17 @@ class ScoreInput:
                 estimator.selection_model,
                 self.X,
                 selected,
-                weight,
+                weights,
                 estimator.cv,
                 estimator.random_state,
                 estimator.n_jobs,
             )
             return ClassifierScore(self.reader, classifier), ndtri(probability), []
-        probit = fit_probit(self.X, selected, weight)
+        probit = fit_probit(self.X, selected, weights, powers=True)
         coef = probit.term.design.basis.to_raw @ probit.params
         findings = separation_findings(np.array(self.X.names, dtype=object)[probit.diverging[1:]])
+        findings += misfit_findings(normality_test(probit, weights), weights)
+        findings += crowding_findings(self.reader, weights)
         if not probit.maximum.converged:
             findings.append(Finding("The selection probit did not converge.", ConvergenceWarning))
         return ProbitScore(self.reader, coef), self.X.dot(coef[1:], coef[0]), findings

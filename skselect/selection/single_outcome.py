@@ -7,9 +7,10 @@ import numpy as np
 from .._base import count_text
 from .._core.arrays import Array
 from .._core.selection_problem import Equation
+from .._core.weights import Weights
 from .._inputs.frame import Frame
 from .._inputs.options import check_choice, read_prediction
-from .._inputs.targets import read_clusters, read_weights
+from .._inputs.weights import read_weights
 from .equations import PREDICTIONS, Equations, is_fully_observed
 from .model import SelectionData, SelectionModel
 
@@ -28,10 +29,9 @@ class SingleOutcomeModel(SelectionModel):
         y : array-like of shape (n_samples,)
             Missing where the row was not selected.
         sample_weight : array-like of shape (n_samples,), optional
-            Frequencies; survey weights under ``covariance="robust"``.
-        clusters : array-like of shape (n_samples,), optional
-            Labels of groups whose errors may be correlated. They make the covariance clustered,
-            whatever ``covariance`` says.
+            Read by ``weight_type``. Sampling weights make the covariance a sandwich.
+        clusters : array-like of shape (n_samples,) or column of X, optional
+            Labels of groups whose errors may be correlated. They make the covariance clustered.
 
         Returns
         -------
@@ -50,8 +50,8 @@ class SingleOutcomeModel(SelectionModel):
         frame = Frame.for_fit(self, X)
         self._equations = equations = Equations.learn(self, frame)
         selection = equations.selection.read_complete(frame)
-        weight = read_weights(sample_weight, frame.n_rows)
-        outcome = self._read_outcome(y, weight)
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        outcome = self._read_outcome(y, weights.values)
         selected = ~np.isnan(outcome)
         both = equations.outcome + equations.selection
         is_checked = len(both.columns) == len(equations.selection.columns)
@@ -63,21 +63,20 @@ class SingleOutcomeModel(SelectionModel):
             selected,
             {"outcome": equation},
             equations.outcome.read(frame),
-            weight,
-            read_clusters(clusters, frame.n_rows),
+            weights,
         )
 
     def _check_sample(self, selected: Array, weight: Array) -> bool:
         way_out = "To fit without a correction instead, set if_fully_observed='ols'. "
         return is_fully_observed(selected, weight, self.if_fully_observed == "ols", way_out)
 
-    def _counts(self, data: SelectionData, weight: Array) -> dict[str, Any]:
+    def _counts(self, data: SelectionData, weights: Weights) -> dict[str, Any]:
         return {
-            "selected": count_text(weight, data.selected),
-            "unselected": count_text(weight, ~data.selected),
+            "selected": count_text(weights, data.selected),
+            "unselected": count_text(weights, ~data.selected),
         }
 
-    def _publish(self, data: SelectionData, weight: Array) -> None:
+    def _publish(self, data: SelectionData, weights: Weights) -> None:
         report = self._report
         place, error = report.place(0), report.fit.errors[0]
         coef, se = report.fit.params[place], report.standard_errors[place]

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base import Finding
 from .._core.arrays import Array
 from ..tables import Table, inference_columns
 from .report import Report
-
-_FEW_CLUSTERS = 20
 
 
 def _remarks(report: Report) -> list[str]:
@@ -20,12 +19,7 @@ def _remarks(report: Report) -> list[str]:
         remarks.append("The test finds selection on unobservables: a plain regression is biased.")
     elif not selection.reason:
         remarks.append("The test finds no selection on unobservables, which does not rule it out.")
-    if report.excluded().size == 0:
-        remarks.append(
-            "There is no exclusion restriction: only the assumed normal shape identifies the "
-            "correction."
-        )
-    elif exclusion.statistic < 10 * exclusion.df:
+    if report.has_exclusion and exclusion.statistic < 10 * exclusion.df:
         remarks.append(
             "The excluded columns predict selection weakly (chi2 / df is below 10), so the "
             "correction is imprecise and leans on normality."
@@ -35,8 +29,6 @@ def _remarks(report: Report) -> list[str]:
             "The probit fails the normality test, so the inverse Mills ratio may have the "
             "wrong shape. Try more terms in the selection equation."
         )
-    if report.n_clusters is not None and report.n_clusters < _FEW_CLUSTERS:
-        remarks.append("With so few clusters, the standard errors tend to be too small.")
     return remarks
 
 
@@ -44,6 +36,7 @@ def summary_table(
     report: Report,
     title: str,
     counts: dict[str, Any],
+    findings: list[Finding],
     extra: tuple[tuple[str, str, float, float], ...] = (),
 ) -> Table:
     fit, k = report.fit, len(report.selection_names) + 1
@@ -66,25 +59,24 @@ def summary_table(
             (*label, *value) for label, value in zip(report.labels[:k], values[:k], strict=True)
         ]
     index = [row[:2] for row in rows]
-    columns = inference_columns([row[2] for row in rows], [row[3] for row in rows])
+    columns = inference_columns([row[2] for row in rows], [row[3] for row in rows], report.df)
     _bound_rho(report, rows, columns)
 
-    covariance = "robust" if report.is_robust else "classical"
-    if report.n_clusters is not None:
-        covariance = f"clustered, {report.n_clusters:,} clusters"
-    facts = {**counts, "standard errors": covariance}
+    facts = {**counts, "standard errors": report.covariance_name}
     if report.is_corrected:
         facts["converged"] = f"{'yes' if fit.converged else 'no'}, {fit.n_iter} iterations"
         if not np.isnan(fit.log_likelihood):
             facts["log-likelihood"] = f"{fit.log_likelihood:,.3f}"
             facts["no selection (likelihood ratio)"] = report.likelihood_ratio_test()
+        if fit.two_step_test is not None:
+            facts["agreement with the two-step"] = fit.two_step_test
         facts["no selection (Wald)"] = report.selection_test()
         facts["strength of excluded columns"] = report.exclusion_test()
         facts["collinearity of Mills ratio"] = "R2 = " + ", ".join(
             f"{value:.3f}" for value in fit.collinearity
         )
         facts["normality of probit"] = report.normality
-    notes = [finding.message for finding in report.warnings()] + _remarks(report)
+    notes = [finding.message for finding in findings] + _remarks(report)
     return Table(title, ("equation", "term"), index, columns, facts, notes)
 
 

@@ -13,13 +13,18 @@ from .._core.arrays import Array
 from .._core.features import Features
 from .._core.normal import density, mills
 from .._core.selection_problem import Equation
+from .._core.variance import variances
+from .._core.weights import Weights
 from .._inputs.frame import Frame
 from .._inputs.groups import FOLD_HINT, Treatment
 from .._inputs.options import check_choice, read_prediction
+from .._inputs.outcome_leak import refuse_outcome_columns
 from .._inputs.specs import resolve_column
-from .._inputs.targets import read_clusters, read_outcome, read_weights
+from .._inputs.targets import read_outcome
+from .._inputs.weights import read_sample_weight, read_weights
 from ..exceptions import EstimationError
 from ..tables import Table, inference_columns
+from .checks import supported_rows
 from .equations import Equations
 from .model import SelectionData, SelectionModel
 from .summary import summary_table
@@ -46,10 +51,13 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
     method : {"two-step", "ml"}, default="two-step"
     prediction : {"untreated", "treated"}, default="untreated"
         The potential outcome that :meth:`predict` gives.
-    covariance : {"classical", "robust"}, default="classical"
-    rho_search : bool, default=True
+    covariance : {"classical", "robust", "sandwich"}, default="classical"
+    rho_search : bool or "highest", default=True
     max_iter : int, default=100
     tol : float, default=1e-7
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
 
     Attributes
     ----------
@@ -66,6 +74,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         The other attributes are those of :class:`HeckmanRegressor`.
     """
 
+    _rare_state = "seen in one of the two states"
     att_: float
     att_se_: float
 
@@ -80,9 +89,10 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         method: str = "two-step",
         prediction: str = "untreated",
         covariance: str = "classical",
-        rho_search: bool = True,
+        rho_search: bool | str = True,
         max_iter: int = 100,
         tol: float = 1e-7,
+        weight_type: str = "sampling",
     ) -> None:
         self.treatment = treatment
         self.treated_label = treated_label
@@ -95,6 +105,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self.rho_search = rho_search
         self.max_iter = max_iter
         self.tol = tol
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Fit to X, which holds the treatment, and a complete ``y``.
@@ -109,7 +120,8 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         check_choice("prediction", self.prediction, _STATES)
         frame = Frame.for_fit(self, X)
         outcome = read_outcome(y, frame.n_rows, complete=True)
-        weight = read_weights(sample_weight, frame.n_rows)
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        weight = weights.values
         column = resolve_column(self.treatment, frame, "treatment")
         self._equations = equations = Equations.learn(self, frame, column)
         both = equations.outcome + equations.selection
@@ -128,24 +140,26 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
                 "outcome": Equation(dummy + features, len(own), positions + 1, everyone, outcome)
             }
         selection = equations.selection.read(frame)
-        return SelectionData(
-            selection, treated, arms, own, weight, read_clusters(clusters, frame.n_rows)
-        )
+        refuse_outcome_columns(selection, outcome[None], "selection_features")
+        return SelectionData(selection, treated, arms, own, weights)
 
     def _check_sample(self, selected: Array, weight: Array) -> bool:
         if not (weight @ selected and weight @ ~selected):
             raise EstimationError(f"One treatment group is empty. {FOLD_HINT}")
         return False
 
-    def _describe(self, data: SelectionData, weight: Array) -> tuple[str, dict[str, Any]]:
+    def _supported(self, probability: Array, weights: Weights) -> Array:
+        return supported_rows(probability, weights) & supported_rows(1 - probability, weights)
+
+    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
         method = "two-step" if self._is_two_step else "maximum likelihood"
         return f"Switching regression, {self.regimes} regimes, {method}", {
             "treatment": f"{self._treatment.name} = {self._treatment.values[1]}",
-            "treated": count_text(weight, data.selected),
-            "untreated": count_text(weight, ~data.selected),
+            "treated": count_text(weights, data.selected),
+            "untreated": count_text(weights, ~data.selected),
         }
 
-    def _publish(self, data: SelectionData, weight: Array) -> None:
+    def _publish(self, data: SelectionData, weights: Weights) -> None:
         report, k = self._report, len(self._equations.outcome.names)
         params, identity = report.fit.params, np.eye(len(report.fit.params))
         arms = [0, len(report.equations) - 1]
@@ -167,7 +181,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self._gain_gradient = states[1] - states[0]
         self._sorting_gradient = report.mills_gradient(arms[1]) - report.mills_gradient(arms[0])
         self._check_identified()
-        self._average_effects(data, weight)
+        self._average_effects(data, weights)
 
     def _check_identified(self) -> None:
         """A column that varies in one state only leaves the other's outcome unknown there."""
@@ -184,17 +198,14 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
     def _standard_errors(self, gradients: Array) -> Array:
         return np.sqrt(np.abs(((gradients @ self._report.fit.covariance) * gradients).sum(axis=-1)))
 
-    def _average_effects(self, data: SelectionData, weight: Array) -> None:
+    def _average_effects(self, data: SelectionData, weights: Weights) -> None:
         """Rows count by their probability of being in the group, so each average depends on the
         covariates alone and its sampling error is independent of the estimates'."""
         k, n_dummies = len(data.selection) + 1, len(data.outcome) - self.coef_.shape[1]
         index = data.selection.dot(self.selection_coef_, self.selection_intercept_)
         slopes = np.append(np.zeros(n_dummies), self.coef_[1] - self.coef_[0])
         gain = data.outcome.dot(slopes, self.intercept_[1] - self.intercept_[0])
-        sorting, sandwich = (
-            self.mills_coef_[1] - self.mills_coef_[0],
-            self._sandwich(data.clusters, weight),
-        )
+        sorting, weight = self.mills_coef_[1] - self.mills_coef_[0], weights.values
         probability, bell = ndtr(index), density(index)
         for name, share, side in (
             ("ate", 1.0, 0),
@@ -212,9 +223,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
                 shift = weight * height * (gain - effect - sorting * index) / total
                 gradient[:k] += np.append(shift.sum(), data.selection.weighted_sums(shift))
             deviation = (share * (gain - effect) + sorting * height) / total
-            sampling = weight @ deviation**2
-            if sandwich is not None:
-                sampling = sandwich.meat([(slice(None), (weight * deviation)[None])], 1)[0, 0]
+            sampling = variances(deviation[None], weights)[0]
             setattr(self, f"{name}_", float(effect))
             setattr(
                 self, f"{name}_se_", float(np.sqrt(self._standard_errors(gradient) ** 2 + sampling))
@@ -263,13 +272,13 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         se = self._standard_errors(gradient + np.outer(u, self._sorting_gradient))
         estimate = effect + u * (self.mills_coef_[1] - self.mills_coef_[0])
         index = [(level,) for level in levels.tolist()]
-        columns = inference_columns(estimate, np.sqrt(se**2 + sampling))
+        columns = inference_columns(estimate, np.sqrt(se**2 + sampling), self._report.df)
         return Table("Marginal treatment effect", ("resistance",), index, columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of each row's mean outcome given its covariates and its own treatment."""
         frame = Frame.for_predict(self, X)
-        weight = read_weights(sample_weight, frame.n_rows)
+        weight = read_sample_weight(sample_weight, frame.n_rows)
         state = self._treatment.read(frame, weight).astype(np.intp)
         sign = 2 * state - 1
         mean = np.choose(state, [self._potential_outcome(frame, own) for own in (0, 1)])
@@ -285,4 +294,4 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
             ("effects", name.upper(), getattr(self, f"{name}_"), getattr(self, f"{name}_se_"))
             for name in ("ate", "att", "atc")
         )
-        return summary_table(self._report, *self._heading, effects)
+        return summary_table(self._report, *self._heading, self._findings, effects)
