@@ -51,3 +51,5 @@ benchmark: $(VENV)/has-test
 studies: $(VENV)/has-test
 	$(BIN)/python benchmarks/selection_study.py --write
 	$(BIN)/python benchmarks/matching_study.py --write
+	$(BIN)/python benchmarks/survey_study.py --write
+	$(BIN)/python benchmarks/hard_cases_study.py --write

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.special import stdtrit
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -29,9 +30,9 @@ def repeat(function, draws, *args):
     return np.array(Parallel(-1)(delayed(_quiet)(function, seed, args) for seed in range(draws)))
 
 
-def covers(error, standard_error):
-    """The percentage of 95% intervals that hold the truth; a missing one does not."""
-    return 100 * np.mean(np.abs(error) < 1.959964 * standard_error, axis=0)
+def covers(error, standard_error, df=np.inf):
+    """The percentage of 95% t intervals that hold the truth; a missing one does not."""
+    return 100 * np.mean(np.abs(error) < stdtrit(df, 0.975) * standard_error, axis=0)
 
 
 def publish(page, name, header, rows, write):

@@ -10,7 +10,8 @@ mroz = load_mroz()
 model = HeckmanRegressor(outcome_features=["educ", "exper", "expersq"], covariance="robust")
 print(model.fit(mroz.X, mroz.y).summary(), model.marginal_effects(mroz.X), sep="\n\n")
 
-# Greene's equation has the wage in levels. Its skew gives the likelihood a second, higher maximum.
+# Greene's equation has the wage in levels. Its skew gives the likelihood a second, higher maximum,
+# which the two-step rejects.
 X = mroz.frame.assign(agesq=lambda f: f.age**2, kids=lambda f: f.kidslt6 + f.kidsge6 > 0)
 greene = HeckmanRegressor(
     selection_features=["age", "agesq", "faminc", "kids", "educ"],
@@ -21,3 +22,4 @@ with warnings.catch_warnings(action="ignore", category=MultipleMaximaWarning):
     greene.fit(X, X["wage"])
 for maximum in greene.local_maxima_:
     print(f"log-likelihood {maximum.log_likelihood:.3f} at rho = {maximum.rho:.3f}")
+print(f"reported: rho = {greene.rho_:.3f}")
