@@ -117,14 +117,14 @@ JOBS = [
     Job(
         "nearest neighbour, 1M × 10",
         matching(1_000_000),
-        ("skselect_neighbours", {"support": None}),
+        ("skselect_neighbors", {"support": None}),
         {"MatchIt": ("R:matchit", {}, 4)},
         1e-5,
     ),
     Job(
         "the same without replacement",
         matching(1_000_000),
-        ("skselect_neighbours", {"support": None, "replace": False}),
+        ("skselect_neighbors", {"support": None, "replace": False}),
         {"MatchIt": ("R:matchit_without", {}, 5)},
         1e-4,
     ),

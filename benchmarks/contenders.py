@@ -80,7 +80,7 @@ def skselect_matcher(X, y, **options):
     return lambda: PropensityMatcher(0, **options).fit(X, y).effect_
 
 
-def skselect_neighbours(X, y, **options):
+def skselect_neighbors(X, y, **options):
     from skselect import NearestNeighborMatcher
 
     return lambda: NearestNeighborMatcher(0, **options).fit(X, y).effect_

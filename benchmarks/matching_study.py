@@ -52,8 +52,8 @@ def accuracy(draws, write):
         row = []
         for strength in STRENGTHS.values():
             result = repeat(accuracy_draw, draws, {**design, "covariate_strength": strength})
-            ours, neighbour, untrimmed = rmse(result[:, :3])
-            row += [ours / neighbour, ours / untrimmed, covers(result[:, 0], result[:, 3])]
+            ours, neighbor, untrimmed = rmse(result[:, :3])
+            row += [ours / neighbor, ours / untrimmed, covers(result[:, 0], result[:, 3])]
         table.append(row)
     for name, row in zip([*DESIGNS, "mean"], [*table, np.mean(table, axis=0)], strict=True):
         rows.append([name, *(f"{value:.1f}" if value > 10 else f"{value:.2f}" for value in row)])

@@ -1,18 +1,18 @@
 """scikit-learn estimators that measure and correct selection bias."""
 
 from . import datasets, exceptions, metrics, model_selection, plots
-from ._core.inference import HypothesisTest
-from .matching.decomposition import BiasDecomposition, decompose_bias
-from .matching.kernel import PropensityMatcher
-from .matching.neighbors import NearestNeighborMatcher
-from .resampling.bootstrap import BootstrapResult, bootstrap
-from .selection.any_learner import SelectionCorrectedRegressor
-from .selection.classifier import HeckmanClassifier
-from .selection.mills import InverseMillsTransformer
-from .selection.observed_only import ObservedOnly
-from .selection.regressor import HeckmanRegressor
-from .selection.switching import SwitchingRegressor
-from .smoothing import LocalLinearRegressor
+from ._numerics.hypothesis_tests import HypothesisTest
+from ._resampling.bootstrap import BootstrapResult, bootstrap
+from .matching._decompose_bias import BiasDecomposition, decompose_bias
+from .matching._neighbor_matcher import NearestNeighborMatcher
+from .matching._propensity_matcher import PropensityMatcher
+from .selection._any_learner import SelectionCorrectedRegressor
+from .selection._classifier import HeckmanClassifier
+from .selection._mills_transformer import InverseMillsTransformer
+from .selection._observed_only import ObservedOnly
+from .selection._regressor import HeckmanRegressor
+from .selection._switching import SwitchingRegressor
+from .smoothing._regressor import LocalLinearRegressor
 from .tables import Table
 
 __version__ = "0.1.0"

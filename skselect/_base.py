@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from ._core.arrays import Array
-from ._core.weights import Weights
+from ._numerics.arrays import Array
+from ._numerics.weights import Weights
 from ._runtime import single_blas_thread, warn
 from .exceptions import FewClustersWarning
 
@@ -25,7 +25,7 @@ class Resample:
     estimate_only: bool  # standard errors and diagnostics will not be read
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     """A note for the summary; also a warning at fit if it has a category."""
 
     message: str
@@ -59,19 +59,19 @@ class Estimator(BaseEstimator):
 
     def _fit_keeping(self, data: Any) -> Any:
         """Fit, warn, and return what ``_estimate`` did."""
-        self._findings: list[Finding] = []
+        self._diagnostics: list[Diagnostic] = []
         # A user's learner, and a wide design, make good use of BLAS threads.
         has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
         is_wide = getattr(self, "n_features_in_", 0) > _WIDE
         with nullcontext() if has_learner or is_wide else single_blas_thread():
             training = self._estimate(data)
-        self._findings += cluster_findings(data.weights)
+        self._diagnostics += cluster_diagnostics(data.weights)
         self._was_given = {
             "sample_weight": data.weights.kind != "none",
             "clusters": data.weights.clusters is not None,
         }
         self.is_fitted_ = True
-        for message, category in self._findings:
+        for message, category in self._diagnostics:
             if category is not None:
                 warn(message, category, stacklevel=4)
         return training
@@ -102,14 +102,14 @@ def require_as_in_fit(estimator: Any, **arguments: Any) -> None:
             )
 
 
-def cluster_findings(weights: Weights) -> list[Finding]:
+def cluster_diagnostics(weights: Weights) -> list[Diagnostic]:
     if weights.clusters is None or weights.clusters.size >= _FEW_CLUSTERS:
         return []
     message = (
         f"There are only {weights.clusters.size} clusters. With fewer than {_FEW_CLUSTERS}, "
         "standard errors are unreliable, even with the small-sample correction."
     )
-    return [Finding(message, FewClustersWarning)]
+    return [Diagnostic(message, FewClustersWarning)]
 
 
 def quoted(names: Any) -> str:

@@ -21,10 +21,10 @@ from ._inputs.options import check_choice, check_number
 from ._inputs.targets import read_labels, read_outcome
 from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
-from .matching.base import Matcher
-from .selection.any_learner import SelectionCorrectedRegressor
-from .selection.equations import scored_rows
-from .selection.single_outcome import SingleOutcomeModel
+from .matching._base import Matcher
+from .selection._any_learner import SelectionCorrectedRegressor
+from .selection._equations import scored_rows
+from .selection._single_outcome import SingleOutcomeModel
 
 __all__ = [
     "comparison_neg_mean_squared_error",
@@ -121,7 +121,7 @@ def _imbalance(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
 
 def _share_in_support(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     frame, result = Frame.for_predict(_matcher(model), X), model._result
-    estimand = result.setup.plan.estimand
+    estimand = result.setup.options.estimand
     weight = read_sample_weight(sample_weight, frame.n_rows)
     if estimand != "ate":
         weight = weight * (result.setup.treatment.read(frame, weight) == (estimand == "att"))
@@ -136,7 +136,7 @@ def _hit_rate(cutoff: Any, balanced: bool, model: Any, X: Any, y: Any, sample_we
         frame, result = Frame.for_predict(model, X), model._result
         treated = result.setup.treatment.read(frame, weight)
         probability = expit(result.score.log_odds(frame))
-        cutoff = result.setup.plan.population_share if cutoff is None else cutoff
+        cutoff = result.setup.options.population_share if cutoff is None else cutoff
     else:
         classes, codes = read_labels(y, len(weight))
         treated, probability = classes[codes] == model.classes_[1], model.predict_proba(X)[:, 1]

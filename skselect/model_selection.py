@@ -8,12 +8,12 @@ from sklearn.base import clone
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold, check_cv
 from sklearn.utils import check_random_state
 
-from ._core.arrays import Array
-from ._folds import check_held_out_once, group_folds
 from ._inputs.frame import Frame, n_rows_of, take_rows
 from ._inputs.specs import resolve_column
 from ._inputs.targets import read_vector
 from ._inputs.weights import read_groups
+from ._models.folds import check_held_out_once, group_folds
+from ._numerics.arrays import Array
 from ._runtime import run_tasks
 
 __all__ = ["SelectionKFold", "TreatmentKFold", "cross_val_predict_proba"]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ._core.arrays import Array
 from ._extras import require
+from ._numerics.arrays import Array
 
 __all__ = ["Table"]
 

@@ -20,9 +20,9 @@ from skselect import (
     SwitchingRegressor,
     bootstrap,
 )
+from skselect._resampling import scheduling
 from skselect.datasets import make_credit, make_matching, make_roy, make_selection
 from skselect.exceptions import BootstrapError, SeparationWarning
-from skselect.resampling import scheduling
 
 OUTCOME = [0, 1, 2]
 

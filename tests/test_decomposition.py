@@ -91,7 +91,7 @@ def test_experimental_controls(comparison, bias):
     assert abs(result.selection) < 0.15 * abs(bias)
 
 
-def test_nearest_neighbours_give_estimates_alone():
+def test_nearest_neighbors_give_estimates_alone():
     data = make_roy(500, random_state=0)
     with pytest.raises(ValueError, match="n_resamples=0"):
         decompose_bias(NearestNeighborMatcher(0), data.X, data.y)

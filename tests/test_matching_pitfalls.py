@@ -332,7 +332,7 @@ def test_intervals_cover_when_events_are_rare(Matcher):
 
 
 @pytest.mark.parametrize("design", [{"heteroskedastic": True}, {"covariate_strength": 2.0}])
-def test_neighbours_standard_error_matches_the_simulated_spread(design):
+def test_neighbors_standard_error_matches_the_simulated_spread(design):
     samples = (make_matching(1000, random_state=seed, **design) for seed in range(250))
     fits = [NearestNeighborMatcher(0).fit(data.X, data.y) for data in samples]
     spread = np.std([fit.effect_ for fit in fits])

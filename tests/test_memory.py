@@ -34,7 +34,7 @@ def test_peak_memory(model, make):
     assert peak_memory(model, X, data.y) < data.X.nbytes
 
 
-def test_memory_goes_by_rows_not_by_neighbours():
+def test_memory_goes_by_rows_not_by_neighbors():
     data = make_matching(30_000, 20, random_state=0)
     peaks = [
         peak_memory(NearestNeighborMatcher(0, n_neighbors=k), data.X, data.y) for k in (1, 300)

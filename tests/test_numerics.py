@@ -8,11 +8,11 @@ from oracles import jacobian
 from scipy.special import log_ndtr
 
 from skselect import HeckmanClassifier, HeckmanRegressor, SwitchingRegressor
-from skselect._core.arrays import spread_rows
-from skselect._core.bivariate_normal import log_bivariate_cdf
-from skselect._core.maximum_likelihood import build_model
-from skselect._core.normal import log_cdf_and_mills
+from skselect._numerics.arrays import spread_rows
+from skselect._numerics.bivariate_normal import log_bivariate_cdf
+from skselect._numerics.normal import log_cdf_and_mills
 from skselect.datasets import make_credit, make_roy, make_selection
+from skselect.selection._maximum_likelihood import build_model
 
 
 def test_mills_ratio_in_both_tails():

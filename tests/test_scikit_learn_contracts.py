@@ -122,7 +122,7 @@ def test_frozen_estimators_work_or_are_refused():
     assert_allclose(matcher.propensity_, score.predict_proba(TREATED.X[:, 1:])[:, 1])
 
 
-def test_neighbours_inside_a_search_are_not_resampled():
+def test_neighbors_inside_a_search_are_not_resampled():
     search = GridSearchCV(sk.NearestNeighborMatcher(0), {"n_neighbors": [1]})
     with pytest.raises(ValueError, match="not valid for nearest"):
         sk.bootstrap(search, TREATED.X, TREATED.y, statistic="best_score_")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.features import Features
+from .._numerics.arrays import Array
+from .._numerics.features import Features
 from .column import Column
 from .frame import Frame
 

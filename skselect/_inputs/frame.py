@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.arrays import Array
+from .._numerics.arrays import Array
 from .column import Column, as_array, read_column
 
 MAX_DENSIFIED_VALUES = 500_000_000

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
+from .._numerics.arrays import Array
 from ..exceptions import EstimationError
 from .frame import Frame
 

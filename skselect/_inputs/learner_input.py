@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 from sklearn.compose import ColumnTransformer
 
-from .._core.arrays import Array
+from .._numerics.arrays import Array
 from .encoding import Encoding
 from .frame import Frame
 

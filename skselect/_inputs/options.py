@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.kernels import KERNELS
-from .._core.smoother import Method
+from .._numerics.arrays import Array
+from ..smoothing._kernels import KERNELS
+from ..smoothing._smoother import SmoothingOptions
 
 DEFAULT_TRIM = 0.02
 
@@ -34,14 +34,14 @@ def check_number(name: str, value: Any, high: float = np.inf, *, allow_zero: boo
         raise ValueError(f"{name} must be a number {bounds}; got {value!r}.")
 
 
-def read_method(kernel: Any, degree: Any, ridge: Any) -> Method:
+def read_smoothing(kernel: Any, degree: Any, ridge: Any) -> SmoothingOptions:
     check_choice("kernel", kernel, KERNELS)
     check_count("degree", degree, 0, 1)
     check_choice("ridge", ridge, (True, False))
-    return Method(KERNELS[kernel], int(degree), bool(ridge))
+    return SmoothingOptions(KERNELS[kernel], int(degree), bool(ridge))
 
 
-def read_bandwidth(bandwidth: Any, method: Method) -> str | float | Array:
+def read_bandwidth(bandwidth: Any, method: SmoothingOptions) -> str | float | Array:
     """A rule's name, a number, or an array of candidates."""
     if isinstance(bandwidth, str):
         if bandwidth not in ("cv", "plugin"):

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammaln
 
-from .._core.arrays import Array, spread_rows
-from .._core.features import Features
+from .._numerics.arrays import Array, spread_rows
+from .._numerics.features import Features
 
 _SCREENED_ROWS = 256  # a look at this many clears nearly every column
 _LEAST_ORDERS = np.log(1e9)  # a column can follow a shorter or flatter outcome by chance

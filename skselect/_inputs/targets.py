@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .._core.arrays import Array
+from .._numerics.arrays import Array
 from .column import Column, as_array, read_column
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.weights import Weights
+from .._numerics.arrays import Array
+from .._numerics.weights import Weights
 from .frame import Frame, n_rows_of
 from .options import check_choice
 from .specs import resolve_column

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 from sklearn.utils import Bunch
 
-from .._core.arrays import Array
-from .._core.normal import density
 from .._inputs.options import check_choice, check_count, check_number
+from .._numerics.arrays import Array
+from .._numerics.normal import density
 
 
 def _correlated(rng: np.random.Generator, u: Array, rho: float) -> Array:

@@ -8,15 +8,15 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from .._base import require_as_in_fit
-from .._core.arrays import Array
-from .._core.normal import Z_95
 from .._extras import require
 from .._inputs.options import check_count
-from ..matching.base import Matcher
-from ..matching.decomposition import BiasDecomposition, decompose_bias
-from ..matching.kernel import PropensityMatcher
-from ..matching.sensitivity import sensitivity
-from ..resampling.bootstrap import BootstrapResult, bootstrap
+from .._numerics.arrays import Array
+from .._numerics.normal import Z_95
+from .._resampling.bootstrap import BootstrapResult, bootstrap
+from ..matching._base import Matcher
+from ..matching._decompose_bias import BiasDecomposition, decompose_bias
+from ..matching._propensity_matcher import PropensityMatcher
+from ..matching._tuning_grid import sensitivity
 from ..tables import critical_value, format_number
 from ._display import BLUE, GREEN, GREY, ORANGE, Display, fitted, label_log_odds, plain_log_axis
 
@@ -109,7 +109,7 @@ class EffectDisplay(Display):
         ends = curve.gaps.points.quantile([0.01, 0.99])
         grid = np.linspace(ends[0], ends[1], 60)
         se = result.effect_curve_se(grid, outcome)
-        log_odds = logit(grid) if result.setup.plan.on_probability else grid
+        log_odds = logit(grid) if result.setup.options.on_probability else grid
         return cls(
             log_odds, curve(grid)[outcome], se, average, label, result.weights.degrees_of_freedom
         ).plot(ax)

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.arrays import Array
-from ..matching.base import Matcher
-from ..matching.kernel import PropensityMatcher
-from ..smoothing import LocalLinearRegressor
+from .._numerics.arrays import Array
+from ..matching._base import Matcher
+from ..matching._propensity_matcher import PropensityMatcher
+from ..smoothing._regressor import LocalLinearRegressor
 from ._display import (
     BLUE,
     GREEN,

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import clone
 
 from .._base import require_as_in_fit
-from .._core.arrays import Array, spread_rows
 from .._inputs.frame import Frame, n_rows_of, take_rows
 from .._inputs.targets import read_vector
 from .._inputs.weights import read_groups, read_sample_weight
+from .._numerics.arrays import Array, spread_rows
 from .._runtime import muted, single_blas_thread
-from ..selection.classifier import HeckmanClassifier
-from ..selection.regressor import HeckmanRegressor
-from ..selection.switching import SwitchingRegressor
+from ..selection._classifier import HeckmanClassifier
+from ..selection._regressor import HeckmanRegressor
+from ..selection._switching import SwitchingRegressor
 from ..tables import critical_value
 from ._display import BLUE, GREY, MOST_ROWS, ORANGE, Display, fitted, label_rows
 

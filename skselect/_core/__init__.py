@@ -1,1 +1,0 @@
-"""The numerical methods: arrays in, frozen dataclasses out, numpy and scipy only."""

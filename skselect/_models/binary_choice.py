@@ -1,0 +1,199 @@
+"""Unpenalised probit and logit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._numerics.arrays import Array, spread_rows
+from .._numerics.design import Design, gram
+from .._numerics.newton import Derivatives, Maximum, anchored, invert, maximize
+from .._numerics.normal import log_cdf_and_mills, mills_slope
+from .separation import complete_separation_error, diverging_columns, separating_direction
+
+# From a row's index, signed toward its own class: log-likelihood, slope and minus curvature.
+Link = Callable[[Array], tuple[Array, Array, Array]]
+
+_STEPS_BETWEEN_CHECKS = 8
+
+
+def probit(margin: Array) -> tuple[Array, Array, Array]:
+    log_cdf, ratio = log_cdf_and_mills(margin)
+    return log_cdf, ratio, mills_slope(margin, ratio)
+
+
+def logit(margin: Array) -> tuple[Array, Array, Array]:
+    odds = np.exp(np.minimum(margin, 700.0))
+    miss = 1 / (1 + odds)
+    hit = odds * miss
+    return np.log(np.maximum(hit, 1e-300)), miss, hit * miss
+
+
+@dataclass(frozen=True)
+class BinaryTerm:
+    """Σ weight · log F(sign · index) over a design's rows.
+
+    With ``powers``, the index's square and cube join the derivatives as two more columns whose
+    coefficients stay 0: the raw material of the normality test.
+    """
+
+    design: Design
+    sign: Array  # ±1
+    weight: Array
+    link: Link = probit
+    powers: bool = False
+
+    @property
+    def n_params(self) -> int:
+        return self.design.width + 2 * self.powers
+
+    def subset(self, positions: Array, scale: float = 1.0) -> "BinaryTerm":
+        """Some of the rows, with their weights times ``scale``."""
+        design, weight = self.design.subset(positions), self.weight[positions] * scale
+        return replace(self, design=design, sign=self.sign[positions], weight=weight)
+
+    def evaluate(self, params: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
+        """Per block: positions, columns, log-likelihood, its slope in the index, its curvature."""
+        width = self.design.width
+        for positions, block in self.design.blocks(2 * self.powers):
+            index, sign = params[:width] @ block[:width], self.sign[positions]
+            value, slope, curvature = self.link(sign * index)
+            if self.powers:
+                np.multiply(np.square(index, out=block[-2]), index, out=block[-1])
+            yield positions, block, value, slope * sign, curvature
+
+    def __call__(self, params: Array) -> Derivatives:
+        total, gradient = 0.0, np.zeros(len(params))
+        information = np.zeros((len(params), len(params)))
+        for positions, block, value, slope, curvature in self.evaluate(params):
+            weight = self.weight[positions]
+            total += weight @ value
+            gradient += block @ (weight * slope)
+            information += gram(block, weight * curvature)
+        return Derivatives(total, gradient, information)
+
+    def scores(self, params: Array) -> Iterator[tuple[slice | Array, Array]]:
+        """Per block: the caller's rows and their scores per unit weight, (n_params, n_block)."""
+        for positions, block, _, slope, _ in self.evaluate(params):
+            yield self.design.source_rows(positions), block * slope
+
+
+@dataclass(frozen=True)
+class BinaryFit:
+    """Coefficients on the design's working columns.
+
+    Under quasi-separation the likelihood peaks at ``finite + ∞ · limit``, and ``finite`` is the
+    fit to the rows that are not predicted without error.
+    """
+
+    term: BinaryTerm
+    finite: Array  # (n_params,)
+    limit: Array | None  # (width,); its signed index is at least 1 on separated rows, else 0
+    free: Array  # (n_params,) False for coordinates held fixed
+    maximum: Maximum
+
+    @property
+    def params(self) -> Array:
+        """Finite coefficients that give the limit's probabilities to rounding."""
+        width = self.term.design.width
+        if self.limit is None:
+            return self.finite[:width]
+        margin, rate = self.term.sign * self.term.design.dot(
+            np.array([self.finite[:width], self.limit])
+        )
+        separated = rate > 0.5
+        distance = np.max((9 - margin[separated]) / rate[separated])
+        return self.finite[:width] + max(distance, 0) * self.limit
+
+    @property
+    def covariance(self) -> Array:
+        width = self.term.design.width
+        return invert(self.maximum.last.information[:width, :width], self.free[:width])
+
+    @property
+    def diverging(self) -> Array:
+        """Mask over [1, features] of the coefficients that have no finite estimate."""
+        if self.limit is None:
+            return np.zeros(len(self.term.design.basis.kept), dtype=bool)
+        if not self.free.any():
+            return self.term.design.basis.kept
+        return diverging_columns(self.term.design, self.limit)
+
+
+def fit_binary(
+    term: BinaryTerm,
+    *,
+    tol: float,
+    max_iter: int,
+    start: Array | None = None,
+    allow_complete_separation: bool = False,
+) -> BinaryFit:
+    """Maximise a binary likelihood. ``start`` holds coefficients on [1, features]."""
+    design = term.design
+    params = np.zeros(term.n_params)
+    params[: design.width] = _start(term) if start is None else design.basis.from_raw @ start
+    free = np.arange(term.n_params) < design.width
+    fit = _climb(term, params, free, tol**2 * term.weight.sum(), max_iter)
+    if fit.limit is not None and not fit.free.any() and not allow_complete_separation:
+        raise complete_separation_error(design, term.sign, fit.limit)
+    return fit
+
+
+def _separated(fit: BinaryFit, limit: Array) -> BinaryFit:
+    """Every row is predicted without error, and nothing is left to estimate."""
+    maximum = replace(fit.maximum, value=0.0, converged=True)
+    return BinaryFit(fit.term, 0 * fit.finite, limit, np.zeros_like(fit.free), maximum)
+
+
+def _climb(
+    term: BinaryTerm, params: Array, free: Array, threshold: float, max_iter: int, n_iter: int = 0
+) -> BinaryFit:
+    design, width = term.design, term.design.width
+    while True:
+        steps = min(_STEPS_BETWEEN_CHECKS, max_iter - n_iter)
+        best = maximize(term, params, free, threshold=threshold, max_iter=steps)
+        params, n_iter = best.params, n_iter + best.n_iter
+        fit = BinaryFit(term, params, None, free, replace(best, n_iter=n_iter))
+        if best.converged and best.n_iter < _STEPS_BETWEEN_CHECKS:
+            return fit
+        margin = term.sign * design.dot(params[:width])
+        if margin.min() > 0:
+            return _separated(fit, params[:width] / margin.min())
+        unsure = np.flatnonzero(term.link(margin)[0] < -0.01)
+        found = separating_direction(design, term.sign, unsure, best.step[:width], free[:width])
+        if found is not None:
+            break
+        if best.converged or n_iter >= max_iter or best.n_iter < steps:
+            return fit
+
+    # Refit without the separated rows. The fit to the rest may separate further rows.
+    limit, rate, still_free = found
+    rest = term.subset(np.flatnonzero(rate < 0.5))
+    if rest.design.n_rows == 0:
+        return _separated(fit, limit)
+    free = np.concatenate([still_free, free[width:]])
+    inner = _climb(rest, np.zeros(len(params)), free, threshold, max_iter + n_iter, n_iter)
+    if inner.limit is not None:
+        later = term.sign * design.dot(inner.limit)
+        limit = inner.limit + limit * max(1, np.max((1 - later[rate > 0.5]) / rate[rate > 0.5]))
+    return replace(inner, term=term, limit=limit)
+
+
+def _start(term: BinaryTerm) -> Array:
+    """A subsample's fit when rows are many, which saves half the passes over all of them."""
+    design = term.design
+    params = np.zeros(design.width)
+    size = max(design.n_rows // 32, 50 * design.width, 4096)
+    if design.n_rows < 4 * size:
+        share = term.weight @ (term.sign > 0) / term.weight.sum()
+        log_odds = np.log(share / (1 - share))
+        return design.basis.from_raw[:, 0] * log_odds * (1.0 if term.link is logit else 0.55)
+    sample = replace(term, powers=False).subset(spread_rows(design.n_rows, size))
+    # A faint ridge keeps a rare dummy that separates the subsample from running away.
+    moments = sample.design.gram(sample.weight).diagonal()
+    ridge = np.where(moments > 0, 0.01 * moments / size, 1.0)
+    free = np.ones(design.width, dtype=bool)
+    threshold = 1e-3 * sample.weight.sum() * sample.design.width / size
+    return maximize(
+        anchored(sample, params, ridge), params, free, threshold=threshold, max_iter=10
+    ).params

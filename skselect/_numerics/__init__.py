@@ -1,0 +1,1 @@
+"""Arithmetic that every method shares: arrays in, frozen dataclasses out."""

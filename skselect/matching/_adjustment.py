@@ -1,0 +1,65 @@
+"""Robinson's double-residual regression: y = x·β + g(score) + noise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._numerics.arrays import Array, row_blocks
+from .._numerics.features import Features
+from ..smoothing._points import SortedRows
+from ..smoothing._smoother import Smoother, SmoothingOptions
+
+# The score is usually an index of these very columns, so one direction of β cannot be told from
+# g. Any direction that the score explains this well is left to g.
+_LEAST_UNEXPLAINED = 1e-2
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    coef: Array  # (n_outcomes, p)
+    residuals: Array  # (p, n_sources) the columns less their smoothed values
+    precision: Array  # (p, p)
+    smoother: Smoother
+
+    def shift(self, features: Features) -> Array:
+        """x·β, (n_outcomes, n_rows)."""
+        return np.array([features.dot(coef) for coef in self.coef])
+
+    def extra_weights(self, sources: SortedRows, imbalance: Array) -> Array:
+        """Per-unit weights on the source rows whose sum with y is imbalance · β."""
+        direct = imbalance @ self.precision @ self.residuals
+        fits = self.smoother.fit_at(sources.x)
+        smoothed = self.smoother.weights(fits, sources.total(sources.weight * direct))
+        return direct - sources.to_rows(smoothed)
+
+
+def robinson(
+    sources: SortedRows, features: Features, smoothing: SmoothingOptions, bandwidth: float
+) -> Adjustment:
+    weight = sources.weight
+
+    def unexplained(values: Array) -> Array:
+        fitted = Smoother(sources.with_outcomes(values).points, smoothing, bandwidth).fit_at(
+            sources.x
+        )
+        return values - sources.to_rows(fitted.values)
+
+    columns = features.read(sources.rows, np.empty((len(features), len(weight))))
+    size = np.abs(columns).max(axis=1)
+    columns -= (columns @ weight / weight.sum())[:, None]
+    total = (columns * weight) @ columns.T
+    for few in row_blocks(len(columns), 8):  # bounds the smoother's table
+        columns[few] = unexplained(columns[few])
+
+    # Whiten by the total variation, so that the choice of directions is free of units.
+    scale = np.sqrt(total.diagonal())
+    scale = np.where(scale > 1e-13 * size * np.sqrt(weight.sum()), scale, np.inf)
+    values, vectors = np.linalg.eigh(total / np.outer(scale, scale))
+    axes = vectors[:, values > 1e-12] / np.sqrt(values[values > 1e-12]) / scale[:, None]
+    values, vectors = np.linalg.eigh(axes.T @ ((columns * weight) @ columns.T) @ axes)
+    kept = values > _LEAST_UNEXPLAINED
+    root = axes @ vectors[:, kept] / np.sqrt(values[kept])
+    precision = root @ root.T
+    coef = (weight * unexplained(sources.y)) @ columns.T @ precision
+    smoother = Smoother(replace(sources.points, mean=sources.points.mean[:1]), smoothing, bandwidth)
+    return Adjustment(coef, columns, precision, smoother)

@@ -1,0 +1,214 @@
+"""Nearest-neighbour matching."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import Diagnostic
+from .._inputs.options import check_choice, check_count, check_number
+from .._numerics.arrays import Array, expand_ranges, run_lengths
+from ..exceptions import UnmatchedWarning
+from ..tables import Table
+from ._base import Matcher
+from ._matching import MatchingDirection
+from ._result import MatchingResult
+from ._rules import NeighborRule
+
+MAX_PAIRS = 50_000_000
+
+
+class NearestNeighborMatcher(Matcher):
+    """Nearest-neighbour matching on the propensity score.
+
+    Rows at the same distance share a match equally, so the result never depends on row order.
+
+    Parameters
+    ----------
+    treatment : str or int
+        The column of X with two values. With numbers or booleans the larger is treated.
+    n_neighbors : int, default=1
+    replace : bool, default=True
+        If False, each row is used once: the hardest rows to match (for "att", the highest
+        scores) choose first.
+    caliper : float, optional
+        The furthest match, in standard deviations of the score on ``scale``.
+    variance_neighbors : int, optional
+        Gives the standard error of R's Matching, which takes the score as known and the rows as
+        independent. Each row's noise comes from this many neighbours in its group; 0 pools it.
+    treated_label, propensity, propensity_features, scale, support, trim
+        As in :class:`PropensityMatcher`.
+    estimand, adjust, exact, population_share, n_jobs, random_state
+        As in :class:`PropensityMatcher`.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
+
+    Attributes
+    ----------
+    effect_, effect_se_ : float, or ndarray if y is 2-D
+        The standard error is Abadie and Imbens's. It allows for unequal variances, a fitted logit
+        or probit, and clusters.
+    caliper_ : float
+        The caliper in units of the score; infinite if there is none.
+    support_ : ndarray of bool, of shape (n_samples,)
+        False also for a row that needed a match and found none.
+    propensity_, weights_, n_matched_
+        As in :class:`PropensityMatcher`.
+    """
+
+    def __init__(
+        self,
+        treatment: Any,
+        *,
+        n_neighbors: int = 1,
+        replace: bool = True,
+        caliper: float | None = None,
+        variance_neighbors: int | None = None,
+        treated_label: Any = None,
+        propensity: Any = "logit",
+        propensity_features: Any = None,
+        scale: str = "log-odds",
+        support: Any = "density",
+        trim: float = 0.02,
+        estimand: str = "att",
+        adjust: Any = None,
+        exact: Any = None,
+        population_share: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        weight_type: str = "sampling",
+    ) -> None:
+        self.treatment = treatment
+        self.n_neighbors = n_neighbors
+        self.replace = replace
+        self.caliper = caliper
+        self.variance_neighbors = variance_neighbors
+        self.treated_label = treated_label
+        self.propensity = propensity
+        self.propensity_features = propensity_features
+        self.scale = scale
+        self.support = support
+        self.trim = trim
+        self.estimand = estimand
+        self.adjust = adjust
+        self.exact = exact
+        self.population_share = population_share
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.weight_type = weight_type
+
+    def _rule(self, clusters: Any) -> NeighborRule:
+        check_count("n_neighbors", self.n_neighbors, 1, 1000)
+        if self.variance_neighbors is not None:
+            check_count("variance_neighbors", self.variance_neighbors, 0, 1000)
+            if clusters is not None:
+                raise ValueError(
+                    "variance_neighbors asks for a standard error that takes the rows as "
+                    "independent. With clusters, leave it as None."
+                )
+        check_choice("replace", self.replace, (True, False))
+        if self.caliper is not None:
+            check_number("caliper", self.caliper)
+        if not self.replace and self.estimand == "ate":
+            raise ValueError(
+                "estimand='ate' needs replace=True: without replacement the larger group cannot "
+                "all be matched."
+            )
+        return NeighborRule(
+            self.n_neighbors, bool(self.replace), self.caliper, self.variance_neighbors
+        )
+
+    def _publish(self, result: MatchingResult) -> list[Diagnostic]:
+        rule = _rule_of(result)
+        self.caliper_ = rule.caliper_width(result.matched.overlap)
+        if rule.n_neighbors == 1:
+            return []
+        found, counts = _neighbors_found(result)
+        short = counts @ (found < rule.n_neighbors * (1 - 1e-9))
+        if not short:
+            return []
+        message = (
+            f"{short:,.6g} of {counts.sum():,.6g} matched rows got fewer than the "
+            f"{rule.n_neighbors} neighbours asked for."
+        )
+        if rule.with_replacement:  # only the caliper or a stratum's size holds them back
+            return [Diagnostic(message)]
+        way_out = "Lower n_neighbors, or match with replacement."
+        return [Diagnostic(f"{message} {way_out}", UnmatchedWarning)]
+
+    def _check_resampling(self) -> None:
+        raise ValueError(
+            "The bootstrap is not valid for nearest-neighbour matching (Abadie and Imbens 2008). "
+            "Use the fitted matcher's effect_se_, or PropensityMatcher; in decompose_bias, "
+            "n_resamples=0 gives the estimates alone."
+        )
+
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
+        rule, (found, counts) = _rule_of(result), _neighbors_found(result)
+        neighbors = f"{rule.n_neighbors}"
+        if found.min() < rule.n_neighbors * (1 - 1e-9):
+            neighbors = (
+                f"{found.min():.3g} to {found.max():.3g} found of {rule.n_neighbors} asked for, "
+                f"{found @ counts / counts.sum():.3g} on average"
+            )
+        replacement = "with replacement" if rule.with_replacement else "without replacement"
+        details = {
+            "neighbours": f"{neighbors}, {replacement}",
+            "matched": f"{self.n_matched_:,.6g}",
+        }
+        if rule.caliper is not None:
+            details["caliper"] = f"{rule.caliper:g} standard deviations = {self.caliper_:.4g}"
+        return "Nearest-neighbour matching", details
+
+    def matched_pairs(self) -> Table:
+        """The pairs: positions of a "row" and its "match", and the pair's "weight".
+
+        The weighted mean of the pairs' treated less untreated outcomes is ``effect_``, before
+        any adjustment. A row's weights sum to its part in that mean: 1, unless it has a sample
+        weight or shares too few matches with rows of the same score.
+        """
+        check_is_fitted(self)
+        matched = self._result.matched
+        parts = [
+            _row_pairs(direction, scale * matched.n_matched)
+            for direction, scale in zip(matched.directions, matched.scales, strict=True)
+        ]
+        rows, matches, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
+        order = np.lexsort([matches, rows])
+        columns = {"row": rows[order], "match": matches[order], "weight": weights[order]}
+        return Table("Matched pairs", ("pair",), list(zip(range(len(order)))), columns)
+
+
+def _rule_of(result: MatchingResult) -> NeighborRule:
+    assert isinstance(result.setup.rule, NeighborRule)
+    return result.setup.rule
+
+
+def _neighbors_found(result: MatchingResult) -> tuple[Array, Array]:
+    """By matched point: the neighbours that each of its rows got, and the number of its rows."""
+    directions = result.matched.directions
+    found = np.hstack([direction.matches.n_found() for direction in directions])
+    counts = np.hstack([(d.matched * d.targets.counts)[d.supported] for d in directions])
+    return found[counts > 0], counts[counts > 0]
+
+
+def _row_pairs(direction: MatchingDirection, scale: float) -> tuple[Array, Array, Array]:
+    """Each pair of points as all pairs of their rows: the row, its match and their weight."""
+    targets, sources = direction.targets, direction.donors.imputer.sources
+    target_rows = run_lengths(targets.starts, len(targets.rows))
+    source_rows = run_lengths(sources.starts, len(sources.rows))
+    n_pairs = direction.matches.n_row_pairs(target_rows[direction.supported], source_rows)
+    if n_pairs > MAX_PAIRS:
+        raise ValueError(
+            f"The matches make {n_pairs:,.0f} pairs, more than the limit of {MAX_PAIRS:,}. Use "
+            "weights_ instead."
+        )
+    target, source, share = direction.matches.pairs()
+    target = direction.supported[target]
+    pair, step = expand_ranges(np.zeros_like(target), target_rows[target] * source_rows[source])
+    row, match = np.divmod(step, source_rows[source][pair])
+    row, match = row + targets.starts[target][pair], match + sources.starts[source][pair]
+    per_unit = scale * direction.share[target] * share / sources.points.weight[source]
+    weight = per_unit[pair] * targets.weight[row] * sources.weight[match]
+    return targets.rows[row], sources.rows[match], weight

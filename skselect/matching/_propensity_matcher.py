@@ -1,0 +1,162 @@
+"""Local linear matching."""
+
+from typing import Any
+
+from .._base import Diagnostic
+from .._inputs.options import read_bandwidth, read_smoothing
+from ..smoothing._regressor import ThreadMapper, search_results
+from ..tables import format_number
+from ._base import Matcher
+from ._matching import COMPARISON, TREATED
+from ._result import MatchingResult
+from ._rules import KernelRule, kernel_imputer
+
+
+class PropensityMatcher(Matcher):
+    """Local linear matching on the propensity score, over a trimmed common support.
+
+    Each treated row's no-treatment outcome is a local linear fit to the comparison rows at its
+    score (Heckman, Ichimura, Smith and Todd 1996). The effect is the mean difference over the
+    treated rows in the support.
+
+    Parameters
+    ----------
+    treatment : str or int
+        The column of X with two values. With numbers or booleans the larger is treated.
+    treated_label : object, optional
+        The treated value; needed if the column holds text.
+    propensity : {"logit", "probit", "precomputed"} or classifier, default="logit"
+        The logit and probit are unpenalised. A classifier or Pipeline is cross-fitted.
+    propensity_features : column spec, optional
+        The score's covariates, or the column of precomputed probabilities. None means all but the
+        treatment (if precomputed, also leaving out the ``adjust`` and ``exact`` columns).
+    scale : {"log-odds", "probability"}, default="log-odds"
+        Where distances and the bandwidth are measured.
+    bandwidth : {"cv", "plugin"}, float or list of float, default="cv"
+        "cv" cross-validates the fit to the comparison rows, then narrows the window so that
+        smoothing bias stays below the effect's standard error. A list picks its best entry.
+    kernel, degree, ridge
+        As in :class:`LocalLinearRegressor`.
+    support : {"density", "range"}, (low, high) or None, default="density"
+        Where both groups' densities pass a threshold; where their ranges overlap; bounds on the
+        probability; or everywhere.
+    trim : float, default=0.02
+        The quantile of the densities, at the treated rows, that is the threshold.
+    estimand : {"att", "atc", "ate"}, default="att"
+        The effect on the treated, on the comparisons, or on both.
+    adjust : column spec, optional
+        Match on ``y - x·β``, with β from Robinson's regression on these columns.
+    exact : column spec, optional
+        Match only rows that agree on these columns.
+    population_share : float, optional
+        The population's share of treated, if the groups were sampled at different rates.
+    n_jobs : int, optional
+        Candidate bandwidths, or a classifier's folds, handled at once.
+    random_state : int or RandomState, optional
+        Shuffles a classifier's folds. None gives the same folds every time.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
+        repeated rows.
+
+    Attributes
+    ----------
+    effect_, effect_se_ : float, or ndarray if y is 2-D
+        The standard error allows for an estimated logit or probit; other scores count as known.
+    bandwidth_ : float
+        Of the fit to the comparison rows.
+    treated_bandwidth_ : float
+        Of the fit to the treated rows; only for "atc" and "ate".
+    cv_results_ : dict or None
+        Arrays "bandwidth" and "mean_squared_error" of the fit to the comparison rows.
+    propensity_ : ndarray of shape (n_samples,)
+    support_ : ndarray of bool, of shape (n_samples,)
+    weights_ : ndarray of shape (n_samples,)
+        The groups' weighted mean outcomes differ by ``effect_``. They include the sample weights,
+        and some may be negative.
+    n_matched_ : float
+        Rows that the effect averages over; each group's ``weights_`` sum to it.
+    propensity_coef_, propensity_coef_se_, propensity_intercept_
+        Of the logit or probit.
+    propensity_model_ : classifier
+        The classifier, fitted to all rows.
+
+    Examples
+    --------
+    >>> from skselect import PropensityMatcher
+    >>> from skselect.datasets import make_matching
+    >>> data = make_matching(20_000, effect=2.0, random_state=0)
+    >>> round(PropensityMatcher(data.treatment).fit(data.X, data.y).effect_, 1)
+    2.0
+    """
+
+    def __init__(
+        self,
+        treatment: Any,
+        *,
+        treated_label: Any = None,
+        propensity: Any = "logit",
+        propensity_features: Any = None,
+        scale: str = "log-odds",
+        bandwidth: Any = "cv",
+        kernel: str = "epanechnikov",
+        degree: int = 1,
+        ridge: bool = True,
+        support: Any = "density",
+        trim: float = 0.02,
+        estimand: str = "att",
+        adjust: Any = None,
+        exact: Any = None,
+        population_share: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        weight_type: str = "sampling",
+    ) -> None:
+        self.treatment = treatment
+        self.treated_label = treated_label
+        self.propensity = propensity
+        self.propensity_features = propensity_features
+        self.scale = scale
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.degree = degree
+        self.ridge = ridge
+        self.support = support
+        self.trim = trim
+        self.estimand = estimand
+        self.adjust = adjust
+        self.exact = exact
+        self.population_share = population_share
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.weight_type = weight_type
+
+    def _rule(self, clusters: Any) -> KernelRule:
+        smoothing = read_smoothing(self.kernel, self.degree, self.ridge)
+        bandwidth = read_bandwidth(self.bandwidth, smoothing)
+        if isinstance(bandwidth, str) and bandwidth == "plugin" and self.exact is not None:
+            raise ValueError(
+                "bandwidth='plugin' fits one curve, but exact gives each stratum its own; use 'cv'."
+            )
+        bandwidths = dict.fromkeys((COMPARISON, TREATED), bandwidth)
+        return KernelRule(smoothing, bandwidths, ThreadMapper(self.n_jobs))
+
+    def _publish(self, result: MatchingResult) -> list[Diagnostic]:
+        imputer = kernel_imputer(result.matched, COMPARISON)
+        self.bandwidth_ = imputer.smoother.bandwidth
+        self.cv_results_ = search_results(imputer.search)
+        if TREATED in result.matched.donors:
+            self.treated_bandwidth_ = kernel_imputer(result.matched, TREATED).smoother.bandwidth
+        return []
+
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
+        rule = result.setup.rule
+        assert isinstance(rule, KernelRule)
+        smoothing, bandwidth = rule.smoothing, rule.bandwidths[COMPARISON]
+        fit = "local linear, ridged" if smoothing.ridge else "local linear"
+        widths = format_number(self.bandwidth_)
+        if TREATED in result.matched.donors:
+            widths += f" for comparisons, {format_number(self.treated_bandwidth_)} for the treated"
+        if not isinstance(bandwidth, float):
+            widths += f" ({bandwidth if isinstance(bandwidth, str) else 'cv'})"
+        smoother = f"{fit if smoothing.degree else 'local mean'}, {smoothing.kernel.name} kernel"
+        return "Propensity matching", {"smoother": smoother, "bandwidth": widths}

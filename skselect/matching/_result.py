@@ -1,0 +1,141 @@
+"""A fitted match: what it predicts, and what it found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._inputs.encoding import Encoding
+from .._inputs.frame import Frame
+from .._inputs.groups import Strata, Treatment
+from .._numerics.arrays import Array
+from .._numerics.weights import Weights
+from ._balance import Balance
+from ._effect_curve import EffectCurve
+from ._matching import (
+    COMPARISON,
+    Matching,
+    MatchingOptions,
+    ScoredSample,
+    find_overlap,
+    match,
+    row_weights,
+)
+from ._rules import MatchingRule
+from ._score import Score
+
+
+@dataclass(frozen=True)
+class MatchingSetup:
+    """The options as they stood at fit, and how X and y were read."""
+
+    options: MatchingOptions
+    rule: MatchingRule
+    treatment: Treatment
+    strata: Strata | None
+    adjust: Encoding | None
+    outcome_names: list[str] | None  # None if y was 1-D
+    weight_type: str
+
+    def shaped(self, values: Array) -> Any:
+        """Outcomes go last, and that axis is dropped if y was 1-D."""
+        if self.outcome_names is not None:
+            return values.T
+        return values[0] if values.ndim > 1 else float(values[0])
+
+
+@dataclass(frozen=True)
+class MatchingReport:
+    """What a complete fit knows about its training rows; a resample skips it."""
+
+    effect_se: Array  # (n_outcomes,)
+    row_weights: Array  # (n_rows,) the matching weights
+    in_support: Array
+    log_odds: Array  # cross-fitted for a classifier
+    predicted_log_odds: Array  # as the fitted score gives them for the same rows
+    strata: Array | None
+    balance: Balance
+
+
+@dataclass(frozen=True)
+class MatchingResult:
+    setup: MatchingSetup
+    score: Score
+    matched: Matching
+    treated: Array  # (n_rows,)
+    weights: Weights
+    full_report: MatchingReport | None = None
+
+    @property
+    def report(self) -> MatchingReport:
+        assert self.full_report is not None
+        return self.full_report
+
+    def read_strata(self, frame: Frame) -> Array | None:
+        return None if self.setup.strata is None else self.setup.strata.read(frame)
+
+    def impute(
+        self, frame: Frame, log_odds: Array, leave_own_out: bool = False
+    ) -> tuple[Array, Array]:
+        """Whether each row is supported, and its no-treatment outcome, (n_outcomes, n_rows)."""
+        overlap, donors = self.matched.overlap, self.matched.donors[COMPARISON]
+        imputer, line, strata = donors.imputer, overlap.line, self.read_strata(frame)
+        sources, x = imputer.sources, line.place(line.score(log_odds), strata)
+        inside, nearest = overlap.support.locate(x)
+        inside &= np.isfinite(log_odds) & imputer.reaches(x)
+        if strata is None:
+            values = imputer.predict(nearest)
+        else:
+            # A stratum without support uses its own comparisons or, if it has none, everyone's.
+            nearest = np.where(np.isnan(nearest), x, nearest)
+            has_donors = np.isin(line.strata(x), line.strata(sources.x))
+            values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
+            if has_donors.any():
+                values[:, has_donors] = imputer.predict(nearest[has_donors])
+        if leave_own_out:
+            values[:, sources.rows] = imputer.leave_one_out(nearest[sources.rows])
+        if self.setup.adjust is not None and donors.adjustment is not None:
+            values += donors.adjustment.shift(self.setup.adjust.read_complete(frame))
+        return inside, values
+
+    @cached_property
+    def effect_curve(self) -> EffectCurve:
+        return EffectCurve.fit(self.matched, self.weights)
+
+    def effect_curve_se(self, grid: Array, outcome: int) -> Array:
+        """The curve's pointwise standard error."""
+        matched, curve = self.matched, self.effect_curve
+        used = [direction.source_weights(direction.share, None) for direction in matched.directions]
+        influence = curve.centred(
+            matched, self.setup.rule.influence(matched, used, self.weights).direct
+        )
+        return curve.standard_error(grid, matched, influence[outcome], self.weights)
+
+    def matches_as_in_fit(self, frame: Frame, log_odds: Array, treated: Array) -> bool:
+        """Whether every row has the score, treatment and stratum that it had in the fit.
+
+        Nothing else decides who is matched to whom.
+        """
+        return (
+            np.array_equal(treated, self.treated)
+            and np.allclose(log_odds, self.report.predicted_log_odds, rtol=0, atol=1e-12)
+            and np.array_equal(self.read_strata(frame), self.report.strata)  # type: ignore[arg-type]
+        )
+
+    def rematch(self, frame: Frame, log_odds: Array, treated: Array, weights: Weights) -> Array:
+        """The matching weights of other rows, matched to each other as the fit matched its own."""
+        setup, rule = self.setup, self.setup.rule.settled(self.matched)
+        strata = (
+            None if setup.strata is None else Strata.learn(frame, list(setup.strata.columns))[1]
+        )
+        adjust = None if setup.adjust is None else setup.adjust.read_complete(frame)
+        sample = ScoredSample(
+            log_odds, treated, strata, weights, np.zeros((1, frame.n_rows)), adjust
+        )
+        overlap = find_overlap(sample, setup.options, rule.reach)
+        matched = match(sample, setup.options, overlap, rule.imputer)
+        used = [
+            direction.source_weights(direction.share, adjust) for direction in matched.directions
+        ]
+        return row_weights(matched, used, frame.n_rows)[0]

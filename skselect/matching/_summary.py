@@ -1,0 +1,117 @@
+"""What a fitted matcher says about itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._base import Diagnostic, count_text, quoted, standard_error_text
+from ..exceptions import FewClustersWarning, IdentificationWarning, UnmatchedWarning
+from ..tables import Table, inference_columns
+from ._matching import TREATED, MatchingDirection
+from ._result import MatchingResult
+
+GROUP_NAMES = ("comparison", "treated")
+_FEW_CLUSTERS_IN_GROUP = 3
+
+
+def matching_diagnostics(result: MatchingResult) -> list[Diagnostic]:
+    diagnostics = [f for d in result.matched.directions for f in _unmatched_diagnostics(result, d)]
+    diagnostics += result.report.balance.diagnostics(
+        "See balance(X). Add terms to the score, narrow the bandwidth or the caliper, or match "
+        "with replacement."
+    )
+    if _is_adjustment_idle(result):
+        message = (
+            "adjust changes nothing: its columns do not vary among rows with the same score, so "
+            "matching already holds them fixed."
+        )
+        diagnostics.append(Diagnostic(message, IdentificationWarning))
+    return diagnostics + list(_cluster_diagnostics(result))
+
+
+def _unmatched_diagnostics(
+    result: MatchingResult, direction: MatchingDirection
+) -> Iterator[Diagnostic]:
+    options, group, counts = (
+        result.setup.options,
+        GROUP_NAMES[direction.group],
+        direction.targets.counts,
+    )
+    total = result.weights.counts @ (result.treated == (direction.group == TREATED))
+    supported, found = counts[direction.supported].sum(), direction.matched @ counts
+    if supported < total * (1 - 1e-9):
+        message = (
+            f"{total - supported:,.6g} of {total:,.6g} {group} rows are outside the common "
+            "support; the effect describes the others."
+        )
+        # Trimming is meant to leave some out: only a loss nobody asked for draws a warning.
+        expected = 0.0 if isinstance(options.support, tuple) else 1 - 2 * options.trim
+        is_surprise = options.support is None or supported < expected * total / 2
+        yield Diagnostic(message, UnmatchedWarning if is_surprise else None)
+    if found < supported * (1 - 1e-9):
+        message = (
+            f"{supported - found:,.6g} of {supported:,.6g} supported {group} rows found no "
+            f"match; the effect describes the {found:,.6g} that did. Widen the caliper, or "
+            "match with replacement."
+        )
+        yield Diagnostic(message, UnmatchedWarning)
+
+
+def _is_adjustment_idle(result: MatchingResult) -> bool:
+    adjustments = [direction.donors.adjustment for direction in result.matched.directions]
+    return all(own is not None and not own.precision.any() for own in adjustments)
+
+
+def _cluster_diagnostics(result: MatchingResult) -> Iterator[Diagnostic]:
+    """Many clusters do not help if one group lies in very few of them."""
+    clusters = result.weights.clusters
+    if clusters is None:
+        return
+    for group, rows in zip(GROUP_NAMES, (~result.treated, result.treated), strict=True):
+        count = np.count_nonzero(np.bincount(clusters.codes[rows], result.report.row_weights[rows]))
+        if count <= _FEW_CLUSTERS_IN_GROUP:
+            message = (
+                f"The matched {group} rows lie in only {count} of the clusters, so the standard "
+                "error cannot show how much that group's clusters vary."
+            )
+            yield Diagnostic(message, FewClustersWarning)
+
+
+def summary_table(
+    result: MatchingResult, title: str, details: dict[str, Any], diagnostics: list[Diagnostic]
+) -> Table:
+    setup, report, weights = result.setup, result.report, result.weights
+    options, treatment = setup.options, setup.treatment
+    columns = quoted(result.score.reader.column_names) or "a constant"
+    facts = {
+        "treatment": f"{treatment.name} = {treatment.values[1]}",
+        "propensity": f"{result.score.name}, on {columns}",
+        "scale": "probability" if options.on_probability else "log-odds",
+        "support": f"density, trim {options.trim:g}"
+        if options.support == "density"
+        else str(options.support),
+        **details,
+    }
+    if setup.strata is not None:
+        facts["exact"] = quoted(setup.strata.names)
+    if setup.adjust is not None:
+        is_idle = _is_adjustment_idle(result)
+        facts["adjusted for"] = "nothing" if is_idle else quoted(setup.adjust.column_names)
+    if options.population_share is not None:
+        facts["population share"] = options.population_share
+    for group, rows in zip(GROUP_NAMES[::-1], (result.treated, ~result.treated), strict=True):
+        used = count_text(weights, rows & report.in_support)
+        facts[group] = f"{count_text(weights, rows)}, of which {used} in the support"
+    facts["worst imbalance"] = report.balance.worst()
+    facts["standard errors"] = standard_error_text(weights, setup.rule.variance_name)
+    names, estimand = setup.outcome_names, options.estimand.upper()
+    return Table(
+        f"{title}: {estimand}",
+        ("effect" if names is None else "outcome",),
+        [(name,) for name in names or [estimand]],
+        inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom),
+        facts,
+        [diagnostic.message for diagnostic in diagnostics]
+        + ["Matching leaves any selection on unobservables in place."],
+    )

@@ -1,0 +1,82 @@
+"""The likelihood's profile over ρ, and the other maxima that it reveals."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._numerics.arrays import Array
+from .._numerics.newton import Maximum, Objective, anchored, invert, maximize
+from ._likelihood import Likelihood
+
+BOUNDARY = 7.0  # in atanh(ρ): |ρ| = 0.999998
+_HALF_GRID = np.array([0.3, 0.6, 0.95, 1.4, 2.0, 2.7, 3.5])
+_GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
+
+
+def walk_profile(
+    objective: Objective, origin: Array, free: Array, position: int, grid: Array, threshold: float
+) -> Iterator[Maximum]:
+    """Maximise with one parameter held at each grid value in turn, each fit starting the next."""
+    others = free.copy()
+    others[position] = False
+    axis = np.eye(len(origin))[position]
+    params, tangent = origin, axis
+    for value in grid:
+        # Follow the ridge's tangent; if that leaves the parameter space, move ρ alone.
+        for direction in (tangent, axis):
+            start = params + (value - params[position]) * direction
+            point = maximize(objective, start, others, threshold=threshold, max_iter=25)
+            if point.converged:
+                break
+        params, information = point.params, point.last.information
+        tangent = axis
+        if point.converged:
+            tangent = axis - invert(information, others) @ information[position]
+        yield point
+
+
+def profile_likelihood(
+    likelihood: Likelihood, start: Array, free: Array, position: int, grid: Array
+) -> Array:
+    """The highest log-likelihood along an increasing grid, walking out from ``start``."""
+    split = grid.searchsorted(start[position])
+    below, above = (
+        [point.value for point in walk_profile(likelihood, start, free, position, half, 1e-3)]
+        for half in (grid[:split][::-1], grid[split:])
+    )
+    return np.array(below[::-1] + above)
+
+
+def other_starts(
+    likelihood: Likelihood, known: Maximum, free: Array, positions: list[int], share: float
+) -> Iterator[Array]:
+    """Points near the maxima that a valley in some ρ's profile parts from the known one."""
+    objective = likelihood if share == 1 else _stand_in(likelihood, known, share)
+    # Loose enough to be quick, tight enough to get the slope's sign; free of the weights' units.
+    threshold = 5e-3 * share * abs(known.last.information[0, 0])
+    for position in positions:
+        here = known.params[position]
+        for direction in (-1, 1):
+            grid = direction * _GRID[direction * here + 0.1 < _GRID]
+            rising: Maximum | None = None
+            for point in walk_profile(objective, known.params, free, position, grid, threshold):
+                slope = (
+                    point.last.gradient[position] - point.last.information[position] @ point.step
+                )
+                if direction * slope > 0:
+                    rising = point
+                elif rising is not None:
+                    yield max(rising, point, key=lambda m: m.value).params
+                    rising = None
+            # Still rising at the grid's end: worth following only if it is not far behind.
+            if rising is not None and rising.value > objective(known.params).value - 10:
+                yield rising.params
+
+
+def _stand_in(likelihood: Likelihood, known: Maximum, share: float) -> Objective:
+    """A subsample's likelihood, tilted to peak where the whole one does."""
+    sample = likelihood.thinned(share)
+    tilt = sample(known.params).gradient - share * known.last.gradient
+    return anchored(
+        sample, known.params, 1e-5 * share * np.abs(known.last.information.diagonal()), tilt
+    )

@@ -1,0 +1,1 @@
+"""Local linear regression: kernel sums, the smoother and its bandwidth."""
