@@ -86,5 +86,5 @@ class EffectCurve:
         for direction, scale in zip(matched.directions, matched.scales, strict=True):
             targets = direction.targets
             trend = self(matched.overlap.line.scores(targets.x)) - matched.effect[:, None]
-            influence[:, targets.rows] -= targets.to_rows(trend * direction.share * scale)
+            influence[:, targets.rows] -= targets.to_rows(trend * direction.matched * scale)
         return influence

@@ -128,26 +128,27 @@ class NeighborImputer:
 
         Distance picks the neighbours, whatever their sampling weights. Oversampled rows would
         then be matched too often, which biases the effect if sampling depends on the outcome. So
-        a gap counts by its matches' mean weight, over that of the source rows around them.
+        a gap counts by its matches' mean weight, over that of the other rows around them.
         """
         sources = self.sources
         if sources.weights.kind != "sampling":
             return None
-        counts, weight = (
-            np.append(0.0, np.cumsum(v)) for v in (sources.counts, sources.points.weight)
-        )
+        own = sources.points.weight / sources.counts
+        usual, inverse = matches.average(np.array([self.usual_weights(), 1 / own]))
+        return np.divide(1.0, usual * inverse, out=np.ones(len(usual)), where=matches.matched > 0)
+
+    def usual_weights(self) -> Array:
+        """By source point, the mean weight of the other rows within √n places in its stratum."""
+        sources, x, max_gap = self.sources, self.sources.x, self.line.max_gap
+        counts = np.append(0.0, np.cumsum(sources.counts))
+        weight = np.append(0.0, np.cumsum(sources.points.weight))
         middle, span = (counts[:-1] + counts[1:]) / 2, max(counts[-1] ** 0.5, self.n_neighbors)
         lo = np.maximum(
-            counts.searchsorted(middle - span, "right") - 1,
-            sources.x.searchsorted(sources.x - self.line.max_gap),
+            counts.searchsorted(middle - span, "right") - 1, x.searchsorted(x - max_gap)
         )
-        hi = np.minimum(
-            counts.searchsorted(middle + span),
-            sources.x.searchsorted(sources.x + self.line.max_gap),
-        )
-        around = (weight[hi] - weight[lo]) / (counts[hi] - counts[lo])
-        usual, inverse = matches.average(np.array([around, sources.counts / sources.points.weight]))
-        return np.divide(1.0, usual * inverse, out=np.ones(len(usual)), where=matches.matched > 0)
+        hi = np.minimum(counts.searchsorted(middle + span), x.searchsorted(x + max_gap))
+        own, others = sources.points.weight / sources.counts, counts[hi] - counts[lo] - 1
+        return np.divide(weight[hi] - weight[lo] - own, others, out=own.copy(), where=others > 0)
 
     def weights(self, matches: Matches, mass: Array) -> Array:
         return matches.spread(mass)

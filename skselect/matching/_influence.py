@@ -64,6 +64,6 @@ def effect_influence(
     parts = zip(matched.directions, matched.scales, source_weights, curves, strict=True)
     for direction, scale, weights, (expected, residuals) in parts:
         effect = direction.effect if matched.has_fixed_mix else matched.effect
-        influence.add_targets(direction, direction.share, expected, effect, scale)
+        influence.add_targets(direction, direction.matched, expected, effect, scale)
         influence.add_sources(direction, weights, residuals, scale)
     return influence

@@ -97,14 +97,35 @@ def neighbor_influence(
     influences are scaled to give Abadie and Imbens's variance where that one applies. Adding the
     influence through a fitted score is then their adjustment of 2016.
     """
-    wanted = abadie_imbens_variance(matched, source_weights, variance_neighbors)
     curves = [_rough_curve(matched, direction) for direction in matched.directions]
     influence = effect_influence(matched, source_weights, curves, len(weights.values))
+    if weights.kind == "sampling":
+        for direction, scale, curve in zip(matched.directions, matched.scales, curves, strict=True):
+            rows = direction.donors.imputer.sources.rows
+            influence.direct[:, rows] += scale * _through_emphasis(direction, curve[0])
+        return influence  # unscaled: a row's weight may go with its noise, unlike its neighbours'
+    del curves  # to lower the peak of memory
+    wanted = abadie_imbens_variance(matched, source_weights, variance_neighbors)
     plain = np.einsum("kn,kn,n->k", influence.direct, influence.direct, weights.squares)
     scale = np.sqrt(wanted / np.where(plain > 0, plain, 1.0))[:, None]
     influence.direct *= scale
     influence.per_log_odds *= scale
     return influence
+
+
+def _through_emphasis(direction: MatchingDirection, expected: Array) -> Array:
+    """Each source row's influence through how much its weight makes its targets count.
+
+    That is (1 - w̄ / w) times its part of their y - m - τ, where w̄ is the usual weight near it.
+    """
+    imputer = direction.donors.imputer
+    assert isinstance(imputer, NeighborImputer)
+    sources, mean = imputer.sources, direction.targets.points.mean
+    gaps = (direction.sign * (mean - expected) - direction.effect[:, None]) * direction.mass
+    parts = np.array([direction.matches.spread(own[direction.supported]) for own in gaps])
+    return sources.to_rows(parts) * (
+        1 - sources.to_rows(imputer.usual_weights()) / sources.weights.unit
+    )
 
 
 def _rough_curve(matched: Matching, direction: MatchingDirection) -> tuple[Array, Array]:
