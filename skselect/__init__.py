@@ -15,7 +15,7 @@ from .selection._switching import SwitchingRegressor
 from .smoothing._regressor import LocalLinearRegressor
 from .tables import Table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BiasDecomposition",

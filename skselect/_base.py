@@ -1,137 +1,150 @@
-"""What all estimators share: fitting in two stages, so that a resample repeats only the second."""
+"""What all estimators share.
 
+An estimator reads its options and inputs into a frozen :class:`Problem`. Estimating that gives a
+frozen :class:`Result`, which the estimator keeps as ``result_``. So a resample repeats only the
+arithmetic, and nothing that is done to the estimator later changes what its fit says.
+"""
+
+from abc import ABC, abstractmethod
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from ._diagnostics import Diagnostic, cluster_diagnostics
+from ._inputs.frame import Frame, check_columns, record_columns
 from ._numerics.arrays import Array
 from ._numerics.weights import Weights
+from ._pickling import VersionedPickle
 from ._runtime import single_blas_thread, warn
-from .exceptions import FewClustersWarning
+from ._typing import GroupsLike, TableLike, TargetLike, WeightsLike
 
-_WIDE = 200  # columns
-_FEW_CLUSTERS = 10  # with fewer, even corrected intervals cover less than 90%
+_WIDE = 200  # columns from which matrix products gain from BLAS threads
+_WAYS_OUT = {
+    "sample_weight": "To count all rows alike, pass sample_weight=1.",
+    "clusters": "To take the rows as independent, use a fit without them.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(ABC):
+    """All that a fit found."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    was_given: frozenset[str] = frozenset()  # "sample_weight" and "clusters", if the fit had them
+
+    @property
+    @abstractmethod
+    def statistic(self) -> float | Array:
+        """What ``bootstrap`` records by default."""
+
+    @property
+    def converged(self) -> bool:
+        return True
+
+    def require_as_in_fit(self, **arguments: object) -> None:
+        """Raise if the fit had weights or clusters that a later call leaves out."""
+        for name, value in arguments.items():
+            if value is None and name in self.was_given:
+                raise ValueError(
+                    f"The estimator was fitted with {name}, so pass {name} here too. "
+                    f"{_WAYS_OUT[name]}"
+                )
+
+
+ResultT = TypeVar("ResultT", bound=Result)
 
 
 @dataclass(frozen=True)
-class Resample:
-    weights: Weights
-    reference: Any  # the same estimator, fitted to the whole sample
+class Resample(Generic[ResultT]):
+    """What an estimate on a resample may borrow from the whole sample's, and may skip."""
+
+    reference: ResultT
     reselect_bandwidth: bool
     estimate_only: bool  # standard errors and diagnostics will not be read
 
 
-class Diagnostic(NamedTuple):
-    """A note for the summary; also a warning at fit if it has a category."""
+@dataclass(frozen=True, kw_only=True)
+class Problem(ABC, Generic[ResultT]):
+    """Checked options and data. A resample is the same problem with other weights."""
 
-    message: str
-    category: type[Warning] | None = None
+    weights: Weights
+
+    @abstractmethod
+    def estimate(self, resample: Resample[ResultT] | None = None) -> ResultT:
+        """Do the arithmetic."""
 
 
-class Estimator(BaseEstimator):
+class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
+    """``prepare``, ``fit_problem``, ``adopt``, ``read_frame`` and ``check_resampling`` serve the
+    rest of the package, and are not for users."""
+
     weight_type: str
+    result_: ResultT
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> Any:
-        """Check the options, read the inputs, and record how X is laid out."""
-        raise NotImplementedError
+    @abstractmethod
+    def prepare(
+        self,
+        X: TableLike,
+        y: TargetLike | None,
+        sample_weight: WeightsLike,
+        clusters: GroupsLike = None,
+    ) -> Problem[ResultT]:
+        """Check the options, read the inputs, and record X's columns."""
 
-    def _estimate(self, data: Any, resample: Resample | None = None) -> Any:
-        """Set the fitted attributes, ``_findings`` among them.
+    @abstractmethod
+    def _set_attributes(self, result: ResultT) -> None:
+        """Set the public fitted attributes."""
 
-        May return per-row results that are of use right after the fit but should not be stored.
-        """
-        raise NotImplementedError
-
-    def _statistic(self) -> Any:
-        """What ``bootstrap`` records by default."""
-        raise NotImplementedError
-
-    def _check_resampling(self) -> None:
-        """Raise if the bootstrap is not valid for this estimator."""
-
-    def _fit(self, data: Any) -> Self:
-        self._fit_keeping(data)
-        return self
-
-    def _fit_keeping(self, data: Any) -> Any:
-        """Fit, warn, and return what ``_estimate`` did."""
-        self._diagnostics: list[Diagnostic] = []
-        # A user's learner, and a wide design, make good use of BLAS threads.
+    def fit_problem(self, problem: Problem[ResultT]) -> Self:
+        """Estimate, keep the result, and give its warnings."""
         has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
         is_wide = getattr(self, "n_features_in_", 0) > _WIDE
         with nullcontext() if has_learner or is_wide else single_blas_thread():
-            training = self._estimate(data)
-        self._diagnostics += cluster_diagnostics(data.weights)
-        self._was_given = {
-            "sample_weight": data.weights.kind != "none",
-            "clusters": data.weights.clusters is not None,
-        }
-        self.is_fitted_ = True
-        for message, category in self._diagnostics:
+            result = problem.estimate()
+        self.adopt(result, problem.weights)
+        for message, category in self.result_.diagnostics:
             if category is not None:
-                warn(message, category, stacklevel=4)
-        return training
+                warn(message, category, stacklevel=3)
+        return self
+
+    def adopt(self, result: ResultT, weights: Weights) -> None:
+        """Become the fitted estimator of a result that was estimated under ``weights``."""
+        given = {"sample_weight": weights.kind != "none", "clusters": weights.clusters is not None}
+        self.result_ = replace(
+            result,
+            diagnostics=(*result.diagnostics, *cluster_diagnostics(weights)),
+            was_given=frozenset(name for name, is_given in given.items() if is_given),
+        )
+        self._set_attributes(self.result_)
+
+    def read_frame(self, X: TableLike, *, reset: bool = False) -> Frame:
+        """X, checked against the columns of the fit or, with ``reset``, to begin a new fit."""
+        if reset:
+            self._forget_fit()
+            frame = Frame(X)
+            record_columns(self, frame.container)
+        else:
+            check_is_fitted(self)
+            frame = Frame(X)
+            check_columns(self, frame)
+        return frame
+
+    def check_resampling(self) -> None:
+        """Raise if the bootstrap is not valid for this estimator."""
+
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "is_fitted_" in vars(self)
+        return "result_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = True
         return tags
-
-
-def require_as_in_fit(estimator: Any, **arguments: Any) -> None:
-    """Raise if a fitted estimator had weights or clusters that this call leaves out."""
-    if not isinstance(estimator, Estimator) or not estimator.__sklearn_is_fitted__():
-        return
-    ways_out = {
-        "sample_weight": "To count all rows alike, pass sample_weight=1.",
-        "clusters": "To take the rows as independent, use a fit without them.",
-    }
-    for name, value in arguments.items():
-        if value is None and estimator._was_given[name]:
-            raise ValueError(
-                f"This {type(estimator).__name__} was fitted with {name}, so pass {name} here "
-                f"too. {ways_out[name]}"
-            )
-
-
-def cluster_diagnostics(weights: Weights) -> list[Diagnostic]:
-    if weights.clusters is None or weights.clusters.size >= _FEW_CLUSTERS:
-        return []
-    message = (
-        f"There are only {weights.clusters.size} clusters. With fewer than {_FEW_CLUSTERS}, "
-        "standard errors are unreliable, even with the small-sample correction."
-    )
-    return [Diagnostic(message, FewClustersWarning)]
-
-
-def quoted(names: Any) -> str:
-    names = list(names)
-    return ", ".join(map(repr, map(str, names[:10]))) + f" and {len(names) - 10} more" * (
-        len(names) > 10
-    )
-
-
-def count_text(weights: Weights, rows: Array) -> str:
-    """The number of observations in the masked rows, and what weights make of it."""
-    if weights.kind == "frequency":
-        return f"{weights.values @ rows:,.10g}"
-    own = weights.take(np.flatnonzero(rows & (weights.values > 0)))
-    if weights.kind == "none" or own.values.size == 0:
-        return f"{own.values.sum():,.0f}"
-    return f"{own.counts.sum():,.0f} (effectively {own.effective_size:,.0f})"
-
-
-def standard_error_text(weights: Weights, independent: str) -> str:
-    """How a summary names its standard errors; ``independent`` is the name without clusters."""
-    text = independent
-    if weights.clusters is not None:
-        text = f"clustered, {weights.clusters.size:,} clusters"
-    return text if weights.kind == "none" else f"{text}; {weights.kind} weights"

@@ -11,6 +11,7 @@ __all__ = [
     "NoOverlapError",
     "NoSelectionError",
     "OverlapWarning",
+    "PickleVersionWarning",
     "SelectionWarning",
     "SeparationError",
     "SeparationWarning",
@@ -72,3 +73,7 @@ class OverlapWarning(SelectionWarning):
 
 class FewClustersWarning(SelectionWarning):
     """There are too few clusters for standard errors to be trusted."""
+
+
+class PickleVersionWarning(SelectionWarning):
+    """A pickle was written by another version of skselect or scikit-learn."""

@@ -7,7 +7,6 @@ the rows it can be checked on; it does not show that a correction is right.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -15,12 +14,18 @@ from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._inputs.frame import Frame, n_rows_of, take_rows
+from ._inputs.frame import n_rows_of, take_rows
 from ._inputs.groups import FOLD_HINT
 from ._inputs.options import check_choice, check_number
-from ._inputs.targets import read_labels, read_outcome
+from ._inputs.targets import read_labels, read_outcome, read_outcomes
 from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
+from ._typing import (
+    Learner,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from .matching._base import Matcher
 from .selection._any_learner import SelectionCorrectedRegressor
 from .selection._equations import scored_rows
@@ -44,10 +49,18 @@ __all__ = [
 
 
 class _Scorer:
+    """Calls ``function`` with the last step of an estimator, and X as it arrives there."""
+
     def __init__(self, function: Callable[..., float], sign: int = 1) -> None:
         self.function, self.sign = function, sign
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def __call__(
+        self,
+        estimator: Learner,
+        X: TableLike,
+        y: TargetLike | None = None,
+        sample_weight: WeightsLike = None,
+    ) -> float:
         final, X = reach_final_step(estimator, X)
         return self.sign * float(self.function(final, X, y, sample_weight))
 
@@ -57,7 +70,14 @@ class _Scorer:
         return request
 
 
-def _observed(metric: Any, method: str, model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def _observed(
+    metric: Callable[..., float],
+    method: str,
+    model: Learner,
+    X: TableLike,
+    y: TargetLike,
+    sample_weight: WeightsLike,
+) -> float:
     if is_classifier(model):
         classes, codes = read_labels(y, n_rows_of(X))
         rows, weight = scored_rows(codes >= 0, sample_weight)
@@ -95,14 +115,23 @@ def make_observed_scorer(
     return _Scorer(partial(_observed, metric, response_method), 1 if greater_is_better else -1)
 
 
-def _matcher(model: Any) -> Matcher:
+def _matcher(model: Learner) -> Matcher:
     if not isinstance(model, Matcher):
         raise ValueError(f"This scorer needs a matcher; got {type(model).__name__}.")
     return model
 
 
-def _comparison(metric: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    truth, prediction, weight = _matcher(model)._held_out(X, y, sample_weight)
+def _comparison(
+    metric: Callable[..., float],
+    model: Learner,
+    X: TableLike,
+    y: TargetLike,
+    sample_weight: WeightsLike,
+) -> float:
+    frame = _matcher(model).read_frame(X)
+    truth, prediction, weight = model.result_.comparison_predictions(
+        frame, read_outcomes(y, frame.n_rows)[0], read_sample_weight(sample_weight, frame.n_rows)
+    )
     return metric(truth, prediction, sample_weight=weight)
 
 
@@ -113,14 +142,16 @@ def make_comparison_scorer(
     return _Scorer(partial(_comparison, metric), 1 if greater_is_better else -1)
 
 
-def _imbalance(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    if sample_weight is None and _matcher(model)._result.weights.kind != "none":
+def _imbalance(model: Learner, X: TableLike, y: TargetLike, sample_weight: WeightsLike) -> float:
+    if sample_weight is None and _matcher(model).result_.weights.kind != "none":
         sample_weight = 1.0  # as with any scorer, rows count alike unless told otherwise
     return np.abs(_matcher(model).balance(X, sample_weight)["smd_after"][1:]).mean()
 
 
-def _share_in_support(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    frame, result = Frame.for_predict(_matcher(model), X), model._result
+def _share_in_support(
+    model: Learner, X: TableLike, y: TargetLike, sample_weight: WeightsLike
+) -> float:
+    frame, result = _matcher(model).read_frame(X), model.result_
     estimand = result.setup.options.estimand
     weight = read_sample_weight(sample_weight, frame.n_rows)
     if estimand != "ate":
@@ -130,10 +161,17 @@ def _share_in_support(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     return np.average(result.impute(frame, result.score.log_odds(frame))[0], weights=weight)
 
 
-def _hit_rate(cutoff: Any, balanced: bool, model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def _hit_rate(
+    cutoff: float | None,
+    balanced: bool,
+    model: Learner,
+    X: TableLike,
+    y: TargetLike,
+    sample_weight: WeightsLike,
+) -> float:
     weight = read_sample_weight(sample_weight, n_rows_of(X))
     if isinstance(model, Matcher):
-        frame, result = Frame.for_predict(model, X), model._result
+        frame, result = model.read_frame(X), model.result_
         treated = result.setup.treatment.read(frame, weight)
         probability = expit(result.score.log_odds(frame))
         cutoff = result.setup.options.population_share if cutoff is None else cutoff

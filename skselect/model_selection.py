@@ -1,7 +1,7 @@
 """Folds that keep both groups in every split."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -15,22 +15,35 @@ from ._inputs.weights import read_groups
 from ._models.folds import check_held_out_once, group_folds
 from ._numerics.arrays import Array
 from ._runtime import run_tasks
+from ._typing import (
+    CrossValidator,
+    GroupsLike,
+    Learner,
+    Seed,
+    TableLike,
+    TargetLike,
+)
 
 __all__ = ["SelectionKFold", "TreatmentKFold", "cross_val_predict_proba"]
 
 
 class _StratifiedFolds(BaseCrossValidator):
+    """Shuffled, stratified folds that can keep groups whole."""
+
     __metadata_request__split = {"groups": True}
 
-    def __init__(self, n_splits: int = 5, *, shuffle: bool = True, random_state: Any = 0) -> None:
+    def __init__(self, n_splits: int = 5, *, shuffle: bool = True, random_state: Seed = 0) -> None:
         self.n_splits = n_splits
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def _labels(self, X: Any, y: Any) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _labels(self, X: TableLike, y: TargetLike | None) -> Array:
+        """What each fold should hold in equal shares."""
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+    def split(
+        self, X: TableLike, y: TargetLike | None = None, groups: GroupsLike = None
+    ) -> Iterator[tuple[Array, Array]]:
         """Yield the positions of each fold's training and test rows; ``groups`` stay whole."""
         seed = self.random_state if self.shuffle else None
         labels = self._labels(X, y)
@@ -41,7 +54,9 @@ class _StratifiedFolds(BaseCrossValidator):
             rng = check_random_state(seed) if self.shuffle else None
             yield from group_folds(read_groups(groups, "groups", X), labels, self.n_splits, rng)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: TableLike | None = None, y: TargetLike | None = None, groups: GroupsLike = None
+    ) -> int:
         """The number of folds."""
         return self.n_splits
 
@@ -56,7 +71,7 @@ class SelectionKFold(_StratifiedFolds):
     random_state : int or RandomState, default=0
     """
 
-    def _labels(self, X: Any, y: Any) -> Array:
+    def _labels(self, X: TableLike, y: TargetLike | None) -> Array:
         column = read_vector(y, "y", n_rows_of(X)).coded()
         return column.values if len(column.levels or ()) == 2 else column.missing
 
@@ -74,12 +89,17 @@ class TreatmentKFold(_StratifiedFolds):
     """
 
     def __init__(
-        self, treatment: Any, n_splits: int = 5, *, shuffle: bool = True, random_state: Any = 0
+        self,
+        treatment: str | int,
+        n_splits: int = 5,
+        *,
+        shuffle: bool = True,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(n_splits, shuffle=shuffle, random_state=random_state)
         self.treatment = treatment
 
-    def _labels(self, X: Any, y: Any) -> Array:
+    def _labels(self, X: TableLike, y: TargetLike | None) -> Array:
         frame = Frame(X)
         column = frame.column(resolve_column(self.treatment, frame, "treatment"))
         coded = column.require_complete().coded()
@@ -88,13 +108,21 @@ class TreatmentKFold(_StratifiedFolds):
         return coded.values
 
 
-def _fold_probabilities(estimator: Any, X: Any, y: Any, train: Array, test: Array) -> Array:
+def _fold_probabilities(
+    estimator: Learner, X: TableLike, y: TargetLike, train: Array, test: Array
+) -> Array:
     fitted = clone(estimator).fit(take_rows(X, train), take_rows(y, train))
     return fitted.predict_proba(take_rows(X, test))
 
 
 def cross_val_predict_proba(
-    estimator: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, n_jobs: int | None = None
+    estimator: Learner,
+    X: TableLike,
+    y: TargetLike,
+    *,
+    cv: CrossValidator = None,
+    groups: GroupsLike = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """Out-of-fold class probabilities, (n_samples, 2), when some labels are missing.
 

@@ -3,15 +3,18 @@
 import html
 import numbers
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from ._extras import require
 from ._numerics.arrays import Array
+from ._pickling import VersionedPickle
 
 __all__ = ["Table"]
 
@@ -19,7 +22,7 @@ _MOST_SHOWN = 2000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Table:
+class Table(VersionedPickle):
     """Aligned text in a terminal, HTML in a notebook, a DataFrame through :meth:`to_frame`.
 
     ``table["estimate"]`` gives a column as an array.
@@ -72,7 +75,9 @@ class Table:
             cells = [_cell(name, values[i]) for name, values in self.columns.items()]
             rows.append([_text(labels[-1]), *cells])
         hidden = len(self.index) - _MOST_SHOWN
-        return rows + [[f"... and {hidden:,} more rows; see to_frame()"]] * (hidden > 0)
+        if hidden > 0:
+            rows.append([f"... and {hidden:,} more rows; see to_frame()"])
+        return rows
 
     def __repr__(self) -> str:
         indent = "  " * (len(self.index_names) - 1)
@@ -97,7 +102,12 @@ class Table:
         )
 
     def _repr_html_(self) -> str:
-        def tag(name: str, text: Any, style: str, span: int = 1) -> str:
+        return self.to_html()
+
+    def to_html(self) -> str:
+        """The table as HTML, with all text escaped."""
+
+        def tag(name: str, text: object, style: str, span: int = 1) -> str:
             style = f"padding:2px 10px;{style}"
             return f'<{name} colspan="{span}" style="{style}">{html.escape(_text(text))}</{name}>'
 
@@ -108,7 +118,7 @@ class Table:
         left, right, rule = "text-align:left;", "text-align:right;", "border-bottom:1px solid gray;"
         rows = [tag("th", self.index_names[-1], left + rule)]
         rows[0] += "".join(tag("th", name, right + rule) for name in self.columns)
-        label_style = left + "padding-left:24px" * (len(self.index_names) - 1)
+        label_style = left + "padding-left:24px" if len(self.index_names) > 1 else left
         for label, *cells in self._rows():
             numbers = "".join(
                 tag("td", c, right + "font-variant-numeric:tabular-nums") for c in cells
@@ -127,6 +137,19 @@ class Table:
         )
 
 
+class ShownAsSummary(ABC):
+    """A result that prints as its summary table."""
+
+    @abstractmethod
+    def summary(self) -> Table: ...
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().to_html()
+
+
 def format_number(value: float) -> str:
     """Four significant digits, or more for a large number."""
     if np.isnan(value):
@@ -136,7 +159,7 @@ def format_number(value: float) -> str:
     return f"{value:#.4g}".rstrip(".")
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, numbers.Integral):
         return f"{int(value):,}"
     if isinstance(value, float):
@@ -144,7 +167,7 @@ def _text(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-def _cell(column: str, value: Any) -> str:
+def _cell(column: str, value: float) -> str:
     decimals = {"z": 2, "p_value": 3}.get(column, 1 if column.startswith("percent") else None)
     return _text(value) if decimals is None or np.isnan(value) else f"{value:,.{decimals}f}"
 
@@ -154,7 +177,9 @@ def critical_value(df: float) -> float:
     return float(stdtrit(df, 0.975))
 
 
-def inference_columns(estimate: Any, standard_error: Any, df: float) -> dict[str, Array]:
+def inference_columns(
+    estimate: ArrayLike, standard_error: ArrayLike, df: float
+) -> dict[str, Array]:
     """Estimates with tests of 0 and 95% intervals, by Student's t; normal if ``df`` is infinite."""
     estimate, standard_error = np.asarray(estimate, float), np.asarray(standard_error, float)
     z = estimate / np.where(standard_error > 0, standard_error, np.nan)

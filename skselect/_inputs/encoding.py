@@ -1,6 +1,7 @@
 """Columns of X as numeric features: numbers as they are, categories as dummies."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -47,6 +48,11 @@ class Encoding:
             )
         return encoding
 
+    @classmethod
+    def numeric(cls, frame: Frame, column: int) -> "Encoding":
+        """One column, which must hold numbers."""
+        return cls((column,), (frame.names[column],), (None,))
+
     def __add__(self, other: "Encoding") -> "Encoding":
         """These columns, then the other's that are not among them."""
         own = set(self.columns)
@@ -61,7 +67,7 @@ class Encoding:
         """A dummy for every level: a placeholder takes the place of the one that is dropped."""
         return replace(self, levels=tuple(own and (None, *own) for own in self.levels))
 
-    def feature_names(self, column_names: Any) -> tuple[str, ...]:
+    def feature_names(self, column_names: Iterable[str]) -> tuple[str, ...]:
         names: list[str] = []
         for name, levels in zip(column_names, self.levels, strict=True):
             names += [name] if levels is None else [f"{name}_{level}" for level in levels[1:]]

@@ -1,15 +1,21 @@
 """X in any container, read column by column without a copy."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from .._numerics.arrays import Array
+from .._typing import (
+    Learner,
+    TableLike,
+)
 from .column import Column, as_array, read_column
 
 MAX_DENSIFIED_VALUES = 500_000_000
@@ -17,7 +23,9 @@ _COPIED_VALUES = 1 << 18  # below this, converting a whole frame beats visiting 
 
 
 class Frame:
-    def __init__(self, X: Any) -> None:
+    """A table or a matrix, with its columns' names."""
+
+    def __init__(self, X: TableLike) -> None:
         self.native = X
         self.table = _as_table(X)
         self.array = _as_matrix(X) if self.table is None else None
@@ -25,31 +33,6 @@ class Frame:
         if self.n_rows == 0 or self.n_columns == 0:
             raise ValueError(f"X is empty: it has {self.n_rows} rows and {self.n_columns} columns.")
         self._columns: dict[int, Column] = {}
-
-    @classmethod
-    def for_fit(cls, estimator: Any, X: Any) -> "Frame":
-        """Also records the columns on the estimator."""
-        forget_fit(estimator)
-        frame = cls(X)
-        record_columns(estimator, frame.container)
-        return frame
-
-    @classmethod
-    def for_predict(cls, estimator: Any, X: Any) -> "Frame":
-        check_is_fitted(estimator)
-        frame = cls(X)
-        check_labels(estimator, X)
-        known = getattr(estimator, "feature_names_in_", None)
-        if known is not None and frame.table is not None and frame.has_names:
-            if frame.names == known.tolist():
-                return frame
-            if not frame.table.implementation.is_pandas():
-                raise ValueError(
-                    "The feature names should match those that were passed during fit, in the "
-                    f"same order: expected {known.tolist()}, got {frame.names}."
-                )
-        validate_data(estimator, frame.container, skip_check_array=True, reset=False)
-        return frame
 
     @property
     def container(self) -> Any:
@@ -94,16 +77,16 @@ class Frame:
         return read_column(data, f"Column {self.names[j]!r}", as_ids=as_ids)
 
 
-def _as_table(X: Any) -> nw.DataFrame[Any] | None:
+def _as_table(X: TableLike) -> nw.DataFrame[Any] | None:
     table = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Call its collect method first.")
     return table if isinstance(table, nw.DataFrame) else None
 
 
-def _as_matrix(X: Any) -> Array:
-    if sparse.issparse(X):
-        if np.prod(X.shape, dtype=float) > MAX_DENSIFIED_VALUES:
+def _as_matrix(X: TableLike) -> Array:
+    if isinstance(X, sparse.sparray | sparse.spmatrix):
+        if math.prod(X.shape) > MAX_DENSIFIED_VALUES:
             raise ValueError(
                 f"The sparse X of shape {X.shape} is too large to make dense (the limit is "
                 f"{MAX_DENSIFIED_VALUES:,} values). Is an ID column being one-hot encoded?"
@@ -117,7 +100,7 @@ def _as_matrix(X: Any) -> Array:
     )  # explains why not
 
 
-def record_columns(estimator: Any, X: Any) -> None:
+def record_columns(estimator: BaseEstimator, X: TableLike) -> None:
     """Set ``n_features_in_`` and, for a table, its column names or other labels."""
     table = _as_table(X)
     labels = [] if table is None else table.columns
@@ -134,7 +117,22 @@ def record_columns(estimator: Any, X: Any) -> None:
         estimator.column_labels_in_ = labels
 
 
-def check_labels(estimator: Any, X: Any) -> None:
+def check_columns(estimator: Learner, frame: Frame) -> None:
+    """Raise unless X has the columns that :func:`record_columns` saw."""
+    check_labels(estimator, frame.native)
+    known = getattr(estimator, "feature_names_in_", None)
+    if known is not None and frame.table is not None and frame.has_names:
+        if frame.names == known.tolist():
+            return
+        if not frame.table.implementation.is_pandas():
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: expected {known.tolist()}, got {frame.names}."
+            )
+    validate_data(estimator, frame.container, skip_check_array=True, reset=False)
+
+
+def check_labels(estimator: Learner, X: TableLike) -> None:
     """scikit-learn checks names that are strings; this checks numbers and tuples."""
     known = getattr(estimator, "column_labels_in_", None)
     table = None if known is None else _as_table(X)
@@ -143,11 +141,6 @@ def check_labels(estimator: Any, X: Any) -> None:
             "The column labels should match those that were passed during fit, in the same "
             f"order: expected {known}, got {table.columns}."
         )
-
-
-def forget_fit(estimator: Any) -> None:
-    for name in [name for name in vars(estimator) if name.endswith("_")]:
-        delattr(estimator, name)
 
 
 def n_rows_of(data: Any) -> int:

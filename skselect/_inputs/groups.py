@@ -17,12 +17,17 @@ FOLD_HINT = (
 
 @dataclass(frozen=True)
 class Treatment:
+    """The column of X that says who was treated."""
+
     column: int
     name: str
     values: tuple[Any, Any]  # untreated, treated
 
+    def __str__(self) -> str:
+        return f"{self.name} = {self.values[1]}"
+
     @classmethod
-    def learn(cls, frame: Frame, j: int, treated_label: Any, weight: Array) -> "Treatment":
+    def learn(cls, frame: Frame, j: int, treated_label: object, weight: Array) -> "Treatment":
         column = frame.column(j).require_complete()
         values = column.values if weight.all() else column.values[weight > 0]
         ends = [values.min(), values.max()]

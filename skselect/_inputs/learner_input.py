@@ -7,6 +7,9 @@ import narwhals as nw
 from sklearn.compose import ColumnTransformer
 
 from .._numerics.arrays import Array
+from .._typing import (
+    Learner,
+)
 from .encoding import Encoding
 from .frame import Frame
 
@@ -21,7 +24,7 @@ class LearnerInput:
     encoding: Encoding | None
 
     @classmethod
-    def learn(cls, frame: Frame, columns: list[int], learner: Any) -> "LearnerInput":
+    def learn(cls, frame: Frame, columns: list[int], learner: Learner) -> "LearnerInput":
         if not columns:
             raise ValueError(f"{type(learner).__name__} needs at least one feature column.")
         is_raw = any(isinstance(part, ColumnTransformer) for part in learner.get_params().values())

@@ -14,7 +14,7 @@ _LEAST_VALUES = 20  # a coarser column may be a cause so strong that its groups 
 def refuse_outcome_columns(features: Features, y: Array, parameter: str) -> None:
     """Raise if a feature ranks the rows as an outcome does. ``y`` is (n_outcomes, n_rows)."""
     rows = spread_rows(features.n_rows, _SCREENED_ROWS)
-    values = features.read(rows, np.empty((len(features), len(rows))))
+    values = features.take(rows)
     for outcome in y:
         order = outcome[rows].argsort()
         steps = np.diff(values[:, order], axis=1)[:, np.diff(outcome[rows][order]) > 0]

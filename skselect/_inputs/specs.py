@@ -1,14 +1,17 @@
 """Column specs, as ``ColumnTransformer`` takes them."""
 
 import numbers
-from typing import Any
 
 import numpy as np
 
+from .._diagnostics import quoted
+from .._typing import (
+    ColumnSpec,
+)
 from .frame import Frame
 
 
-def resolve_columns(spec: Any, frame: Frame, parameter: str) -> list[int]:
+def resolve_columns(spec: ColumnSpec, frame: Frame, parameter: str) -> list[int]:
     """Positions named by a name, a position, a list of either, a slice, a mask or a callable."""
     everything = range(frame.n_columns)
     if spec is None:
@@ -33,14 +36,21 @@ def resolve_columns(spec: Any, frame: Frame, parameter: str) -> list[int]:
     )
 
 
-def resolve_column(spec: Any, frame: Frame, parameter: str) -> int:
+def resolve_features(
+    spec: ColumnSpec, frame: Frame, parameter: str, treatment: int | None
+) -> list[int]:
+    """The same without the treatment's column, which is never a feature."""
+    return [j for j in resolve_columns(spec, frame, parameter) if j != treatment]
+
+
+def resolve_column(spec: ColumnSpec, frame: Frame, parameter: str) -> int:
     positions = resolve_columns(spec, frame, parameter)
     if len(positions) != 1:
         raise ValueError(f"{parameter} must name one column of X, but names {len(positions)}.")
     return positions[0]
 
 
-def _position(item: Any, frame: Frame, parameter: str) -> int:
+def _position(item: object, frame: Frame, parameter: str) -> int:
     if isinstance(item, str):
         if not frame.has_names:
             raise ValueError(
@@ -49,7 +59,7 @@ def _position(item: Any, frame: Frame, parameter: str) -> int:
                 "set_output(transform='pandas')) or use positions."
             )
         if item not in frame.names:
-            shown = ", ".join(map(repr, frame.names[:20])) + ", ..." * (frame.n_columns > 20)
+            shown = quoted(frame.names)
             raise ValueError(f"{parameter} names the column {item!r}, but X has only {shown}.")
         return frame.names.index(item)
     if not isinstance(item, numbers.Integral) or isinstance(item, bool):

@@ -1,18 +1,22 @@
 """What comes with X, row for row: outcomes, weights and clusters."""
 
 import warnings
-from typing import Any
 
 import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from .._diagnostics import quoted
 from .._numerics.arrays import Array
+from .._typing import (
+    TargetLike,
+)
+from ..exceptions import EstimationError
 from .column import Column, as_array, read_column
 
 
 def _split(
-    data: Any, label: str, n_rows: int | None, as_ids: bool = False
+    data: TargetLike | None, label: str, n_rows: int | None, as_ids: bool = False
 ) -> tuple[list[Column], list[str] | None]:
     """The columns of 1-D or 2-D data; their names, or None if it is 1-D."""
     if data is None:
@@ -36,7 +40,9 @@ def _split(
     return columns, names
 
 
-def read_vector(data: Any, label: str, n_rows: int | None, *, as_ids: bool = False) -> Column:
+def read_vector(
+    data: TargetLike | None, label: str, n_rows: int | None, *, as_ids: bool = False
+) -> Column:
     columns, names = _split(data, label, n_rows, as_ids)
     if names is not None:
         if len(columns) != 1 or label != "y":
@@ -60,21 +66,44 @@ def _finite(column: Column) -> Array:
     return values
 
 
-def read_outcome(y: Any, n_rows: int | None, *, complete: bool = False) -> Array:
+def read_outcome(y: TargetLike | None, n_rows: int | None, *, complete: bool = False) -> Array:
     """float64, NaN where the outcome was not observed."""
     column = read_vector(y, "y", n_rows)
     return _finite(column.require_complete() if complete else column)
 
 
-def read_outcomes(y: Any, n_rows: int) -> tuple[Array, list[str] | None]:
+def read_outcomes(y: TargetLike | None, n_rows: int) -> tuple[Array, list[str] | None]:
     """Complete outcomes, (n_outcomes, n_rows), and their names if y is 2-D."""
     columns, names = _split(y, "y", n_rows)
     values = [_finite(column.require_complete()) for column in columns]
     return values[0][None] if len(values) == 1 else np.array(values), names
 
 
-def read_labels(y: Any, n_rows: int | None) -> tuple[Array, Array]:
+def read_labels(y: TargetLike | None, n_rows: int | None) -> tuple[Array, Array]:
     """Sorted class labels, and each row's position among them; -1 where not observed."""
     column = read_vector(y, "y", n_rows).coded()
     classes, position = np.unique(np.array(column.levels), return_inverse=True)
     return classes, np.append(position, -1)[column.values]
+
+
+def read_binary_outcome(y: TargetLike | None, weight: Array) -> tuple[Array, Array]:
+    """The two labels, and by row 1 for the second, 0 for the first and NaN where not observed."""
+    classes, codes = read_labels(y, len(weight))
+    used = np.flatnonzero(np.bincount(codes + 1, weight, len(classes) + 1)[1:])
+    if len(used) > 2:
+        way_out = (
+            ". Mark unobserved labels as NaN or None. If this comes from "
+            "cross_val_predict(method='predict_proba'), which recodes NaN as a third class, use "
+            "skselect.model_selection.cross_val_predict_proba instead."
+        )
+        if classes.dtype.kind == "f" and (classes != np.rint(classes)).any():
+            way_out = ", and is continuous (Unknown label type); use a regressor."
+        raise ValueError(
+            f"Only binary classification is supported, but y has {len(used)} labels, "
+            f"{quoted(classes[used])}{way_out}"
+        )
+    if len(used) == 0:
+        raise EstimationError("No row is selected: every outcome in y is missing.")
+    if len(used) == 1:
+        raise EstimationError("The observed rows of y hold one class only; two are needed.")
+    return classes[used], np.where(codes < 0, np.nan, codes == used[1])

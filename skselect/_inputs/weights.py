@@ -1,19 +1,23 @@
 """Sample weights and clusters."""
 
 import numbers
-from typing import Any
 
 import numpy as np
 
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
+from .._typing import (
+    GroupsLike,
+    TableLike,
+    WeightsLike,
+)
 from .frame import Frame, n_rows_of
 from .options import check_choice
 from .specs import resolve_column
 from .targets import read_vector
 
 
-def read_sample_weight(sample_weight: Any, n_rows: int) -> Array:
+def read_sample_weight(sample_weight: WeightsLike, n_rows: int) -> Array:
     """The weights as given, in an array of our own; ones if there are none."""
     if sample_weight is None:
         return np.ones(n_rows)
@@ -29,7 +33,9 @@ def read_sample_weight(sample_weight: Any, n_rows: int) -> Array:
     return weight
 
 
-def read_weights(weight_type: str, X: Any, sample_weight: Any, clusters: Any = None) -> Weights:
+def read_weights(
+    weight_type: str, X: TableLike, sample_weight: WeightsLike, clusters: GroupsLike = None
+) -> Weights:
     """The weights of X's rows. ``clusters`` holds a label for each row, or names a column."""
     check_choice("weight_type", weight_type, ("sampling", "frequency"))
     values = read_sample_weight(sample_weight, n_rows_of(X))
@@ -55,7 +61,7 @@ def read_weights(weight_type: str, X: Any, sample_weight: Any, clusters: Any = N
     return weights
 
 
-def read_groups(groups: Any, parameter: str, X: Any) -> Array:
+def read_groups(groups: GroupsLike, parameter: str, X: TableLike) -> Array:
     """Each row's group as a code from 0."""
     if isinstance(groups, str | numbers.Integral):
         frame = Frame(X)

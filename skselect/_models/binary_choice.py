@@ -14,15 +14,18 @@ from .separation import complete_separation_error, diverging_columns, separating
 # From a row's index, signed toward its own class: log-likelihood, slope and minus curvature.
 Link = Callable[[Array], tuple[Array, Array, Array]]
 
-_STEPS_BETWEEN_CHECKS = 8
+_STEPS_BETWEEN_CHECKS = 8  # a regular fit ends sooner, so only a longer one may be separated
+_CERTAIN_MARGIN = 9  # Φ(9) is 1 to rounding
 
 
 def probit(margin: Array) -> tuple[Array, Array, Array]:
+    """log Φ(m), λ(m) and λ(m) (λ(m) + m)."""
     log_cdf, ratio = log_cdf_and_mills(margin)
     return log_cdf, ratio, mills_slope(margin, ratio)
 
 
 def logit(margin: Array) -> tuple[Array, Array, Array]:
+    """With p = 1 / (1 + exp(-m)): log p, 1 - p and p (1 - p)."""
     odds = np.exp(np.minimum(margin, 700.0))
     miss = 1 / (1 + odds)
     hit = odds * miss
@@ -102,11 +105,12 @@ class BinaryFit:
             np.array([self.finite[:width], self.limit])
         )
         separated = rate > 0.5
-        distance = np.max((9 - margin[separated]) / rate[separated])
+        distance = np.max((_CERTAIN_MARGIN - margin[separated]) / rate[separated])
         return self.finite[:width] + max(distance, 0) * self.limit
 
     @property
     def covariance(self) -> Array:
+        """The inverse information, (width, width); 0 for coordinates held fixed."""
         width = self.term.design.width
         return invert(self.maximum.last.information[:width, :width], self.free[:width])
 
@@ -148,6 +152,7 @@ def _separated(fit: BinaryFit, limit: Array) -> BinaryFit:
 def _climb(
     term: BinaryTerm, params: Array, free: Array, threshold: float, max_iter: int, n_iter: int = 0
 ) -> BinaryFit:
+    """Newton's method, with a check for separation whenever it is slow to converge."""
     design, width = term.design, term.design.width
     while True:
         steps = min(_STEPS_BETWEEN_CHECKS, max_iter - n_iter)

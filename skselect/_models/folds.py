@@ -1,7 +1,6 @@
 """Folds for cross-validation and cross-fitting."""
 
 import numbers
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
@@ -9,12 +8,16 @@ from sklearn.utils import check_random_state
 
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
+from .._typing import (
+    CrossValidator,
+    Seed,
+)
 from ..exceptions import EstimationError
 
 Folds = list[tuple[Array, Array]]
 
 
-def group_folds(groups: Array, labels: Array, n_splits: int, random_state: Any) -> Folds:
+def group_folds(groups: Array, labels: Array, n_splits: int, random_state: Seed) -> Folds:
     """Folds that keep each group whole. Groups are dealt out in the order of their mean label.
 
     ``random_state`` shuffles the groups that tie; None leaves them in order.
@@ -31,7 +34,7 @@ def group_folds(groups: Array, labels: Array, n_splits: int, random_state: Any) 
 
 
 def cross_fitting_folds(
-    cv: Any, rows: Array, labels: Array | None, weights: Weights, random_state: Any
+    cv: CrossValidator, rows: Array, labels: Array | None, weights: Weights, random_state: Seed
 ) -> Folds:
     """Folds over ``rows``. If ``cv`` is a number, they are shuffled, are stratified by
     ``labels``, and keep clusters whole."""
@@ -52,7 +55,7 @@ def cross_fitting_folds(
     return folds
 
 
-def _shuffled_folds(n_splits: int, y: Array | None, weights: Weights, seed: Any) -> Folds:
+def _shuffled_folds(n_splits: int, y: Array | None, weights: Weights, seed: Seed) -> Folds:
     n_rows, clusters = len(weights.values), weights.clusters
     smallest = n_rows if y is None else np.bincount(y, minlength=2).min()
     if smallest < n_splits:

@@ -1,4 +1,4 @@
-"""A logit or probit propensity score, and what its estimation adds to a standard error."""
+"""A fitted logit or probit, and what its estimation adds to a standard error."""
 
 from dataclasses import dataclass
 
@@ -9,63 +9,78 @@ from .._numerics.features import Features
 from .._numerics.normal import log_cdf_and_mills
 from .binary_choice import BinaryFit, logit
 
+_SEPARATED = 1e-4  # along ``limit`` the other rows' index is 0 up to rounding, and these rows' 1
+
 
 @dataclass(frozen=True)
-class IndexModel:
-    """Coefficients on [1, features]."""
+class LinearIndex:
+    """P(label) = F(coef · [1, features]), with F logistic or normal."""
 
     is_logit: bool
-    coef: Array
-    limit: Array | None  # rows with an index along this are predicted without error
+    coef: Array  # (k + 1,)
+    limit: Array | None  # (k + 1,) rows with an index along this are predicted without error
+    capped_coef: Array  # (k + 1,) finite, and gives the limit's probabilities to rounding
+    to_raw: Array  # (k + 1, m) from the design's working coefficients
+    covariance: Array  # (m, m) the inverse information, in the working coefficients
 
     @classmethod
-    def from_fit(cls, fit: BinaryFit) -> "IndexModel":
-        to_raw = fit.term.design.basis.to_raw
-        limit = None if fit.limit is None else to_raw @ fit.limit
-        return cls(fit.term.link is logit, to_raw @ fit.finite, limit)
+    def from_fit(cls, fit: BinaryFit) -> "LinearIndex":
+        design = fit.term.design
+        to_raw = design.basis.to_raw
+        return cls(
+            is_logit=fit.term.link is logit,
+            coef=to_raw @ fit.finite[: design.width],
+            limit=None if fit.limit is None else to_raw @ fit.limit,
+            capped_coef=to_raw @ fit.params,
+            to_raw=to_raw,
+            covariance=fit.covariance,
+        )
 
     def index(self, features: Features) -> Array:
+        """(n_rows,). Identical rows get identical values, to the last bit."""
         return features.ordered_dot(self.coef[1:], self.coef[0])
 
     def log_odds(self, features: Features, index: Array) -> Array:
+        """log F(index) - log F(-index), and ±inf on the rows that are predicted without error."""
         if not self.is_logit:
             index = log_cdf_and_mills(index)[0] - log_cdf_and_mills(-index)[0]
         if self.limit is None:
             return index
         rate = features.dot(self.limit[1:], self.limit[0])
-        return np.where(np.abs(rate) > 1e-4, np.copysign(np.inf, rate), index)
+        return np.where(np.abs(rate) > _SEPARATED, np.copysign(np.inf, rate), index)
 
 
 @dataclass(frozen=True)
 class ScoreInfluence:
-    """Turns d(estimate)/d(each row's log-odds) into each row's influence through the fit."""
+    """Each row's influence on an estimate through the fitted coefficients.
 
+    With d_j the estimate's derivative in row j's index, V the inverse information and s_i the
+    slope of row i's log-likelihood in its index, that is (Σ_j d_j x_j)ᵀ V x_i s_i.
+    """
+
+    model: LinearIndex
     features: Features
-    to_raw: Array
-    covariance: Array
-    is_logit: bool
-    index: Array
+    index: Array  # (n_rows,)
     log_odds: Array
-    treated: Array
-    group_weights: tuple[float, float]  # comparison, treated
+    labels: Array
+    label_weights: tuple[float, float]  # further weights of the rows with label 0 and 1
 
     def __call__(self, sensitivity: Array) -> Array:
-        """(k, n_rows) in, which is overwritten, and out."""
+        """From derivatives in the log-odds, (k, n_rows), which it overwrites, to influences."""
         slope = np.empty(len(self.index))
-        for rows in row_blocks(len(slope), 16384):
-            index, treated = self.index[rows], self.treated[rows]
-            if self.is_logit:
-                slope[rows] = treated - 0.5 - 0.5 * np.tanh(0.5 * index)
+        for rows in row_blocks(len(slope)):
+            index, labels = self.index[rows], self.labels[rows]
+            if self.model.is_logit:
+                slope[rows] = labels - 0.5 - 0.5 * np.tanh(0.5 * index)
             else:
                 up, down = log_cdf_and_mills(index)[1], log_cdf_and_mills(-index)[1]
-                slope[rows] = np.where(treated, up, -down)
+                slope[rows] = np.where(labels, up, -down)
                 sensitivity[:, rows] *= up + down
         slope *= np.isfinite(self.log_odds)
-        if self.group_weights != (1.0, 1.0):
-            slope *= np.where(self.treated, *self.group_weights[::-1])
+        if self.label_weights != (1.0, 1.0):
+            slope *= np.where(self.labels, *self.label_weights[::-1])
         sums = np.column_stack([sensitivity.sum(axis=1), self.features.weighted_sums(sensitivity)])
-        for out, coef in zip(
-            sensitivity, sums @ self.to_raw @ self.covariance @ self.to_raw.T, strict=True
-        ):
+        directions = sums @ self.model.to_raw @ self.model.covariance @ self.model.to_raw.T
+        for out, coef in zip(sensitivity, directions, strict=True):
             np.multiply(self.features.dot(coef[1:], coef[0]), slope, out=out)
         return sensitivity

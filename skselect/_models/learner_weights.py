@@ -1,7 +1,6 @@
 """Handing weights to users' own estimators."""
 
 import inspect
-from typing import Any
 
 import numpy as np
 from sklearn import get_config
@@ -13,11 +12,14 @@ from sklearn.utils.validation import has_fit_parameter
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from .._pipelines import nested_estimators, split
+from .._typing import (
+    Learner,
+)
 
 MAX_REPEATED_ROWS = 50_000_000
 
 
-def weight_arguments(learner: Any, weight: Array) -> dict[str, Array] | None:
+def weight_arguments(learner: Learner, weight: Array) -> dict[str, Array] | None:
     """The arguments that give ``learner.fit`` its weights; None if it cannot take them.
 
     They are empty if it is frozen, or if metadata routing is on and it has declined them.
@@ -39,7 +41,7 @@ def weight_arguments(learner: Any, weight: Array) -> dict[str, Array] | None:
     return {"sample_weight": weight} if is_wanted else {}
 
 
-def _weight_parameters(learner: Any) -> list[str] | None:
+def _weight_parameters(learner: Learner) -> list[str] | None:
     """Without routing, each kind of meta-estimator has its own way to pass weights on."""
     if isinstance(learner, FrozenEstimator):
         return []
@@ -63,7 +65,9 @@ def _weight_parameters(learner: Any) -> list[str] | None:
     return None if inner is None else _weight_parameters(inner)
 
 
-def weighted_rows(learner: Any, weights: Weights, rows: Array) -> tuple[Array, dict[str, Array]]:
+def weighted_rows(
+    learner: Learner, weights: Weights, rows: Array
+) -> tuple[Array, dict[str, Array]]:
     """The rows to fit ``learner`` to, some perhaps repeated, and the arguments for its ``fit``."""
     values = weights.values[rows]
     if weights.kind != "none":

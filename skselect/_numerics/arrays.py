@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
 
-def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, size: int = 16384) -> Iterator[slice]:
     """Consecutive slices of at most ``size`` rows, so that temporaries stay in cache."""
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
@@ -67,7 +67,7 @@ def weighted_sd(values: Array, weight: Array) -> float:
     return float(np.sqrt(weight @ deviation**2 / (total - 1 if total >= 2 else total)))
 
 
-def weighted_quantile(values: Array, weight: Array, level: Any) -> Array:
+def weighted_quantile(values: Array, weight: Array, level: ArrayLike) -> Array:
     """``np.quantile`` of sorted values, each repeated ``weight`` times."""
     cumulative = np.cumsum(weight)
     rank = np.asarray(level) * max(cumulative[-1] - 1, 0)

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr, ndtr, roots_legendre
 
 from .arrays import Array, row_blocks
 
-_SMALL = 1e-5
+_SMALL = 1e-5  # below this, the integral from ρ = 0 has cancelled too many digits
 _NEGLIGIBLE = 34.0  # in log units below the integrand's peak
 
 
@@ -45,6 +45,7 @@ def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float) -> Array:
 
 
 def _log_tail(h: Array, k: Array, end: float) -> Array:
+    """log Φ₂ by the integral from ρ = -1 to tanh(``end``), with nodes placed for each row."""
     a = np.maximum((h + k) ** 2 / 8, 1e-60)
     b = np.maximum((h - k) ** 2 / 8, 1e-60)
 

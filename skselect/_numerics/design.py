@@ -11,7 +11,7 @@ from .arrays import Array, row_blocks, spread_rows
 from .features import Features
 
 _CACHED_VALUES = 1 << 21  # a larger design is rebuilt block by block and never held whole
-_BLOCK_VALUES = 160_000
+_BLOCK_VALUES = 160_000  # 1.3 MB, so that a block stays in the L2 cache between products
 _ALIASED = 1e-7  # residual norm over the column's norm, as in R's lm
 _WELL_CONDITIONED = 1e-5  # least share of a column's variance that earlier columns leave
 
@@ -46,6 +46,7 @@ class Design:
 
     @classmethod
     def build(cls, features: Features, rows: Array | None = None) -> "Design":
+        """Centre the features; factorise and whiten them only if they are ill conditioned."""
         n_rows, k = features.n_rows if rows is None else len(rows), len(features)
         is_small = n_rows * (k + 1) <= _CACHED_VALUES
         sample: slice | Array = slice(None) if rows is None else rows
@@ -106,10 +107,11 @@ class Design:
         if self.cached is not None:
             return replace(part, cached=self.cached.take(positions, axis=1))
         if part.n_rows * part.width <= _CACHED_VALUES:
-            return replace(part, cached=part._read(slice(0, part.n_rows)))
+            return replace(part, cached=part.block(slice(0, part.n_rows)))
         return part
 
-    def _read(self, positions: slice, spare: int = 0) -> Array:
+    def block(self, positions: slice, spare: int = 0) -> Array:
+        """Some rows' values, (width + spare, n_block)."""
         if self.cached is not None and not spare:
             return self.cached[:, positions]
         block = np.empty((self.width + spare, positions.stop - positions.start))
@@ -129,13 +131,15 @@ class Design:
         """Yield positions and their values, (width + spare, n_block). Write to spare rows only."""
         size = min(8192, max(1024, _BLOCK_VALUES // self.width))
         return (
-            (positions, self._read(positions, spare)) for positions in row_blocks(self.n_rows, size)
+            (positions, self.block(positions, spare)) for positions in row_blocks(self.n_rows, size)
         )
 
     def dot(self, coef: Array) -> Array:
+        """Each row's coef · x, from (..., width) to (..., n_rows)."""
         return np.concatenate([coef @ block for _, block in self.blocks()], axis=-1)
 
     def gram(self, weight: Array | None = None) -> Array:
+        """Σ weight · x xᵀ, (width, width)."""
         total = np.zeros((self.width, self.width))
         for positions, block in self.blocks():
             total += block @ block.T if weight is None else gram(block, weight[positions])

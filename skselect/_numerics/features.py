@@ -47,8 +47,24 @@ class Features:
                 out[place] = piece[rows].T
         return out
 
+    def take(self, rows: Array) -> Array:
+        """A float64 copy of some rows, (n_columns, len(rows))."""
+        return self.read(rows, np.empty((len(self), len(rows))))
+
     def columns(self) -> Iterator[Array]:
         return (column for piece in self.pieces for column in piece.T)
+
+    def dummies(self) -> Array:
+        """Which columns hold only 0 and 1, or are missing."""
+
+        def is_dummy(values: Array) -> Array:
+            return ((values == 0) | (values == 1) | np.isnan(values)).all(axis=-1)
+
+        flags = is_dummy(self.take(np.arange(min(32, self.n_rows))))  # rules most columns out
+        columns = list(self.columns()) if flags.any() else []
+        for j in np.flatnonzero(flags):
+            flags[j] = is_dummy(columns[j])
+        return flags
 
     def to_array(self) -> Array:
         """A float64 copy, (n_rows, n_columns)."""
@@ -60,7 +76,7 @@ class Features:
 
     def dot(self, coef: Array, intercept: float = 0.0) -> Array:
         total = np.full(self.n_rows, intercept, dtype=float)
-        for rows in row_blocks(self.n_rows, 16384):
+        for rows in row_blocks(self.n_rows):
             for piece, place in self._placed():
                 block = piece[rows]
                 if block.shape[1] == 1:
@@ -82,7 +98,7 @@ class Features:
     def weighted_sums(self, weight: Array) -> Array:
         """``weight @ columns``, for a weight of shape (..., n_rows)."""
         total = np.zeros((*weight.shape[:-1], len(self)))
-        for rows in row_blocks(self.n_rows, 16384):
+        for rows in row_blocks(self.n_rows):
             for piece, place in self._placed():
                 total[..., place] += weight[..., rows] @ piece[rows]
         return total

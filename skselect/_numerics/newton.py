@@ -8,9 +8,13 @@ from scipy.linalg import lapack
 
 from .arrays import Array
 
+_MOST_HALVINGS = 40  # a step of 1e-12 of Newton's is lost in rounding
+
 
 @dataclass(frozen=True)
 class Derivatives:
+    """An objective at one point: its value, (p,) gradient and (p, p) curvature."""
+
     value: float
     gradient: Array
     information: Array  # minus the Hessian
@@ -21,6 +25,8 @@ Objective = Callable[[Array], Derivatives]
 
 @dataclass(frozen=True)
 class Maximum:
+    """Where a climb ended."""
+
     params: Array
     value: float
     step: Array  # the last Newton step
@@ -58,7 +64,7 @@ def maximize(
             )
         slack = 1e-13 * (abs(current.value) + 1)  # rounding in the sum over rows
         length = 1 if bound is None else 1 / max(1, np.abs(step[bound < np.inf]).max())
-        for halvings in range(40):
+        for halvings in range(_MOST_HALVINGS):
             moved = params + step * (length * 0.5**halvings)
             trial = objective(moved)
             if trial.value >= current.value - slack:
@@ -91,6 +97,7 @@ def anchored(
 
 
 def _direction(information: Array, gradient: Array) -> tuple[Array, bool]:
+    """Newton's step H⁻¹g, and whether the surface is concave."""
     _, step, failed = lapack.dposv(information, gradient)
     if not failed:
         return step, True

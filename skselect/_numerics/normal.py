@@ -7,10 +7,11 @@ from .arrays import Array
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 Z_95 = float(ndtri(0.975))  # standard errors to each side of a 95% interval
-_FAR_TAIL = -20.0
+_FAR_TAIL = -20.0  # well before Φ underflows, near -37
 
 
 def density(x: Array) -> Array:
+    """φ(x)."""
     return np.exp(-0.5 * x * x - LOG_ROOT_2PI)
 
 
@@ -30,9 +31,10 @@ def log_cdf_and_mills(x: Array) -> tuple[Array, Array]:
 
 
 def mills(x: Array) -> Array:
+    """λ(x) = φ(x) / Φ(x)."""
     return log_cdf_and_mills(x)[1]
 
 
 def mills_slope(x: Array, ratio: Array) -> Array:
-    """δ = -dλ/dx, from x and λ(x). It lies in (0, 1)."""
+    """δ = -dλ/dx = λ (λ + x), from x and λ(x). It lies in (0, 1)."""
     return np.abs(ratio * (ratio + x))

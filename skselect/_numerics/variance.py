@@ -26,6 +26,7 @@ class Sandwich:
     correct_leverage: bool = True
 
     def meat(self, scores: Influences) -> Array:
+        """The covariance of the scores' weighted sum."""
         return covariance(scores, self.weights, correct_leverage=self.correct_leverage)
 
 

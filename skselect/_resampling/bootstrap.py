@@ -9,17 +9,26 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from .._base import Estimator
+from .._base import Estimator, Result
 from .._inputs.options import check_choice, check_count, check_number
 from .._numerics.arrays import Array
+from .._pickling import VersionedPickle
 from .._pipelines import final_step
-from ..tables import Table
-from .job import ResamplingJob, check_resampling
+from .._typing import (
+    GroupsLike,
+    Learner,
+    SeedOrGenerator,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
+from ..tables import ShownAsSummary, Table
+from .job import ResamplingJob, Statistic, check_resampling
 from .scheduling import MAX_RESAMPLES, run_resamples
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BootstrapResult:
+class BootstrapResult(VersionedPickle, ShownAsSummary):
     """The result of :func:`bootstrap`.
 
     Attributes
@@ -36,7 +45,7 @@ class BootstrapResult:
         as Student's t on G - 1 degrees of freedom does, since few clusters vary too little.
     """
 
-    estimate: Any
+    estimate: float | Array
     distribution: Array
     n_failed: int
     n_clusters: int | None = None
@@ -80,33 +89,27 @@ class BootstrapResult:
         facts = {"resamples": len(self.distribution), "failed": self.n_failed}
         return Table("Bootstrap", ("entry",), index, columns, facts)
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+def _default_measure(result: Result, problem: object) -> float | Array:
+    return result.statistic
 
 
-def _default_measure(final: Any, data: Any, weight: Array) -> Any:
-    return final._statistic()
-
-
-def _read_attribute(name: str, fitted: Any) -> Any:
+def _read_attribute(name: str, fitted: Learner) -> Any:
     return attrgetter(name)(final_step(fitted))
 
 
 def bootstrap(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Learner,
+    X: TableLike,
+    y: TargetLike,
     *,
-    statistic: Any = None,
+    statistic: str | Statistic | None = None,
     n_resamples: int = 999,
-    sample_weight: Any = None,
-    clusters: Any = None,
+    sample_weight: WeightsLike = None,
+    clusters: GroupsLike = None,
     reselect_bandwidth: bool = False,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: SeedOrGenerator = None,
     progress: bool | str = "auto",
 ) -> BootstrapResult:
     """Refit an estimator on resamples of the rows.

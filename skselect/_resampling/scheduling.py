@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,9 @@ from .._extras import require
 from .._inputs.options import check_choice
 from .._numerics.arrays import Array
 from .._runtime import muted, run_tasks, single_blas_thread
+from .._typing import (
+    SeedOrGenerator,
+)
 from ..exceptions import BootstrapError
 from .job import ResamplingJob
 
@@ -32,7 +34,7 @@ def run_resamples(
     job: ResamplingJob,
     n_resamples: int,
     n_jobs: int | None,
-    random_state: Any,
+    random_state: SeedOrGenerator,
     progress: bool | str,
 ) -> tuple[Array, int]:
     """The values of the resamples that could be fitted, in order, and how many could not."""
@@ -60,7 +62,7 @@ def run_resamples(
 def _batches(
     job: ResamplingJob, entropy: int, n_resamples: int, n_jobs: int | None
 ) -> Iterator[list[Array | str]]:
-    job, done, n_workers = replace(job, training=None), 0, effective_n_jobs(n_jobs)
+    job, done, n_workers = job.for_workers(), 0, effective_n_jobs(n_jobs)
     backend = get_active_backend()[0]
     return_as = "generator" if backend.supports_return_generator else "list"
     if n_workers > 1 and isinstance(backend, LokyBackend):

@@ -1,7 +1,5 @@
 """Simulated data with known truth. Each returns a Bunch of numpy arrays."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 from sklearn.utils import Bunch
@@ -9,6 +7,9 @@ from sklearn.utils import Bunch
 from .._inputs.options import check_choice, check_count, check_number
 from .._numerics.arrays import Array
 from .._numerics.normal import density
+from .._typing import (
+    SeedOrGenerator,
+)
 
 
 def _correlated(rng: np.random.Generator, u: Array, rho: float) -> Array:
@@ -24,7 +25,7 @@ def make_selection(
     rho: float = 0.5,
     sigma: float = 1.0,
     nonlinear: bool = False,
-    random_state: Any = None,
+    random_state: SeedOrGenerator = None,
 ) -> Bunch:
     """Heckman's model, with about 60% of the outcomes observed.
 
@@ -63,7 +64,11 @@ def make_selection(
 
 
 def make_credit(
-    n_samples: int = 10_000, n_features: int = 4, *, rho: float = -0.6, random_state: Any = None
+    n_samples: int = 10_000,
+    n_features: int = 4,
+    *,
+    rho: float = -0.6,
+    random_state: SeedOrGenerator = None,
 ) -> Bunch:
     """Loan applications whose default is seen only if they were approved.
 
@@ -105,7 +110,7 @@ def make_matching(
     covariate_strength: float = 0.5,
     discrete: bool = False,
     heteroskedastic: bool = False,
-    random_state: Any = None,
+    random_state: SeedOrGenerator = None,
 ) -> Bunch:
     """A treatment chosen on observed covariates alone, by a logit.
 
@@ -168,7 +173,7 @@ def make_roy(
     rho_untreated: float = 0.5,
     rho_treated: float = 0.7,
     support: tuple[float, float] = (0.1, 0.8),
-    random_state: Any = None,
+    random_state: SeedOrGenerator = None,
 ) -> Bunch:
     """The Roy model: a probit choice whose error is correlated with both potential outcomes.
 

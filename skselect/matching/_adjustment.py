@@ -16,6 +16,8 @@ _LEAST_UNEXPLAINED = 1e-2
 
 @dataclass(frozen=True)
 class Adjustment:
+    """β, with what is needed to write it as weights on the outcomes."""
+
     coef: Array  # (n_outcomes, p)
     residuals: Array  # (p, n_sources) the columns less their smoothed values
     precision: Array  # (p, p)
@@ -36,6 +38,7 @@ class Adjustment:
 def robinson(
     sources: SortedRows, features: Features, smoothing: SmoothingOptions, bandwidth: float
 ) -> Adjustment:
+    """β = (Σ w x̃ x̃ᵀ)⁺ Σ w x̃ ỹ, where x̃ and ỹ are x and y less their smooths on the score."""
     weight = sources.weight
 
     def unexplained(values: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base import Diagnostic, quoted
+from .._diagnostics import Diagnostic, quoted
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array, row_blocks

@@ -9,7 +9,9 @@ from ..smoothing._points import SortedRows
 from ..smoothing._smoother import SmoothingOptions
 from ._matching import Overlap
 
-_FEW_SCORES, _FILLED_CELL = 20, 10
+_FEW_SCORES, _FILLED_CELL = 20, 10  # cells that hold this many rows each need no smoothing
+# From the curve's best rate, n^(-1/5), to about n^(-1/3), where bias is below the effect's noise.
+_NARROWING = -0.125
 
 
 def matching_bandwidth(
@@ -40,4 +42,4 @@ def matching_bandwidth(
     # Averaging cancels the curve's noise but not its bias, which at the curve's best bandwidth
     # shrinks more slowly than the effect's standard error. benchmarks/matching_study.py tests this.
     n = min(sources.weights.effective_size, float(targets.points.sizes @ overlap.inside[1 - group]))
-    return float(search.best * n**-0.125), search
+    return float(search.best * n**_NARROWING), search

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._base import Diagnostic
+from .._diagnostics import Diagnostic
 from .._numerics.arrays import Array, spread_rows
 from .._numerics.features import Features
 from ..exceptions import IdentificationWarning, SeparationError
@@ -21,7 +21,7 @@ def refuse_treatment_products(features: Features, treated: Array) -> None:
     separates on it, so the propensity model alone would not notice.
     """
     rows = spread_rows(features.n_rows, _SCREENED_ROWS)
-    values = features.read(rows, np.empty((len(features), len(rows))))
+    values = features.take(rows)
     for group in (treated, ~treated):
         own = values[:, group[rows]]
         suspects = np.flatnonzero((own == own[:, :1]).all(axis=1))
@@ -41,7 +41,7 @@ def linear_outcome_diagnostics(features: Features, y: Array) -> list[Diagnostic]
     rows = spread_rows(features.n_rows, 64 + 2 * len(features))
     if len(rows) < 2 * len(features) + 10:
         return []
-    values = np.vstack([features.read(rows, np.empty((len(features), len(rows)))), y[:, rows]])
+    values = np.vstack([features.take(rows), y[:, rows]])
     values = values[np.isfinite(values).all(axis=1)]
     values -= values.mean(axis=1, keepdims=True)
     size = np.linalg.norm(values, axis=1, keepdims=True)

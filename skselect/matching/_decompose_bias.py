@@ -1,26 +1,38 @@
 """The sources of measured selection bias."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from .._inputs.options import check_count
+from .._models.probability_fit import IndexInput
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
+from .._pickling import VersionedPickle
 from .._pipelines import final_step
 from .._resampling.job import ResamplingJob, check_resampling
 from .._resampling.scheduling import MAX_RESAMPLES, run_resamples
 from .._runtime import single_blas_thread
-from ..tables import Table, inference_columns
-from ._base import Matcher, MatchingData
+from .._typing import (
+    GroupsLike,
+    Learner,
+    SeedOrGenerator,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
+from ..tables import ShownAsSummary, Table, inference_columns
+from ._base import Matcher
 from ._decomposition import BinnedBias, bias_by_bin, decompose, zero_bias_test
+from ._kernel_rule import KernelRule, kernel_imputer
 from ._matching import COMPARISON
+from ._problem import MatchingProblem
 from ._result import MatchingResult
-from ._rules import KernelRule, kernel_imputer
-from ._score import FittedScore
 
 _TERMS = {
     "conventional": "B (conventional)",
@@ -34,7 +46,7 @@ _ROWS_PER_TESTED_BIN, _CLUSTERS_PER_TESTED_BIN = 15, 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BiasDecomposition:
+class BiasDecomposition(VersionedPickle, ShownAsSummary):
     """The result of :func:`decompose_bias`. Terms are arrays if y is 2-D.
 
     Attributes
@@ -59,20 +71,20 @@ class BiasDecomposition:
         The matcher, fitted to all rows.
     """
 
-    conventional: Any
-    nonoverlap: Any
-    weighting: Any
-    selection: Any
-    mean_selection_bias: Any
-    conventional_se: Any
-    nonoverlap_se: Any
-    weighting_se: Any
-    selection_se: Any
-    mean_selection_bias_se: Any
+    conventional: float | Array
+    nonoverlap: float | Array
+    weighting: float | Array
+    selection: float | Array
+    mean_selection_bias: float | Array
+    conventional_se: float | Array
+    nonoverlap_se: float | Array
+    weighting_se: float | Array
+    selection_se: float | Array
+    mean_selection_bias_se: float | Array
     treated_in_support: float
     comparison_in_support: float
     n_failed: int
-    matcher: Any
+    matcher: Learner
     _terms: Array  # (5, n_outcomes)
     _draws: Array  # (n_resamples, 5, n_outcomes)
     _impact: Array | None
@@ -89,7 +101,9 @@ class BiasDecomposition:
             [np.eye(len(names)), np.full(len(names), 1 / len(names))]
         )
 
-    def _index(self, labels: Any, name: str) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
+    def _index(
+        self, labels: Collection[object], name: str
+    ) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
         outcomes, _ = self._outcomes
         if len(outcomes) == 1:
             return (name,), [(label,) for label in labels]
@@ -107,9 +121,10 @@ class BiasDecomposition:
         facts = {
             "participants in the support": f"{self.treated_in_support:.1%}",
             "comparisons in the support": f"{self.comparison_in_support:.1%}",
-            "resamples": f"{len(draws):,}"
-            + f" ({self.n_failed} more failed)" * bool(self.n_failed),
+            "resamples": f"{len(draws):,}",
         }
+        if self.n_failed:
+            facts["resamples"] += f" ({self.n_failed} more failed)"
         return Table(
             "Decomposition of measured selection bias",
             *self._index(_TERMS.values(), "term"),
@@ -117,12 +132,6 @@ class BiasDecomposition:
             facts,
             ["Matching removes B1 and B2, and leaves the mean selection bias."],
         )
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _binned(self) -> tuple[BinnedBias, HypothesisTest]:
         if self._along_score is None:
@@ -161,15 +170,19 @@ class BiasDecomposition:
 
 
 def _bias_along_score(
-    result: MatchingResult, data: MatchingData, score: FittedScore
+    result: MatchingResult, problem: MatchingProblem
 ) -> tuple[BinnedBias, HypothesisTest] | None:
-    """Computed at once, since ``data`` holds views of the user's X, which may change."""
+    """Computed at once, since ``problem`` holds views of the user's X, which may change."""
     if not isinstance(result.setup.rule, KernelRule):
         return None
-    matched, n_outcomes = result.matched, len(data.y)
+    matched, n_outcomes = result.matched, len(problem.y)
     residuals = kernel_imputer(matched, COMPARISON).residuals()
-    bins = partial(bias_by_bin, matched, residuals, data.adjust, data.weights, score.influence)
     with single_blas_thread():
+        is_index = isinstance(problem.propensity, IndexInput)
+        through_score = problem.scored(result.score)[0].influence if is_index else None
+        bins = partial(
+            bias_by_bin, matched, residuals, problem.adjust, problem.weights, through_score
+        )
         deciles = bins(10)
         for n_bins in (10, 5, 3, 2, 1):
             tested = deciles if n_bins == 10 else bins(n_bins)
@@ -183,21 +196,21 @@ def _spread(draws: Array) -> Array:
     return draws.std(axis=0, ddof=1) if len(draws) > 1 else np.full(draws.shape[1:], np.nan)
 
 
-def _measure(matcher: Matcher, data: MatchingData, weight: Array) -> Array:
-    return decompose(matcher._result.matched, data.y, data.treated, weight)
+def _measure(result: MatchingResult, problem: MatchingProblem) -> Array:
+    return decompose(result.matched, problem.y, problem.treated, problem.weights.values)
 
 
 def decompose_bias(
-    matcher: Any,
-    X: Any,
-    y: Any,
+    matcher: Learner,
+    X: TableLike,
+    y: TargetLike,
     *,
-    impact: Any = None,
+    impact: ArrayLike | None = None,
     n_resamples: int = 199,
-    sample_weight: Any = None,
-    clusters: Any = None,
+    sample_weight: WeightsLike = None,
+    clusters: GroupsLike = None,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: SeedOrGenerator = None,
     progress: bool | str = "auto",
 ) -> BiasDecomposition:
     """Split a difference in no-treatment outcomes into B1 + B2 + B3.
@@ -223,6 +236,11 @@ def decompose_bias(
     Returns
     -------
     BiasDecomposition
+
+    References
+    ----------
+    Heckman, J. J., Ichimura, H., Smith, J. and Todd, P. (1996). Sources of selection bias in
+    evaluating social programs. Proceedings of the National Academy of Sciences 93, 13416-13420.
     """
     final = final_step(matcher)
     if not isinstance(final, Matcher):
@@ -247,7 +265,8 @@ def decompose_bias(
             raise ValueError(f"impact must be a non-zero number, or {terms.shape[1]} of them.")
         impact = np.broadcast_to(impact, terms.shape[1])
     draws, n_failed = run_resamples(job, n_resamples, n_jobs, random_state, progress)
-    result = final_step(job.reference)._result
+    result = final_step(job.reference).result_
+    assert isinstance(job.problem, MatchingProblem)
     return BiasDecomposition(
         **{name: result.setup.shaped(term) for name, term in zip(_TERMS, terms, strict=True)},
         **{
@@ -262,5 +281,5 @@ def decompose_bias(
         _draws=draws[:, :5],
         _impact=impact,
         _result=result,
-        _along_score=_bias_along_score(result, *job.training),
+        _along_score=_bias_along_score(result, job.problem),
     )

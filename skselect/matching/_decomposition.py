@@ -16,7 +16,18 @@ from ._matching import COMPARISON, Matching
 
 
 def decompose(matched: Matching, y: Array, treated: Array, weight: Array) -> Array:
-    """B, B1, B2, B3, the mean selection bias and each group's share in the support, (7, q)."""
+    """B, B1, B2, B3, the mean selection bias and each group's share in the support, (7, q).
+
+    ``y`` is (q, n_rows). With S the support, m the smooth of the comparisons' outcomes, and sums
+    weighted and divided by their group's total weight,
+
+        B  = Σ_{D=1} y - Σ_{D=0} y
+        B1 = Σ_{D=1, not S} y - Σ_{D=0, not S} y
+        B2 = Σ_{D=1, S} m - Σ_{D=0, S} y
+        B3 = Σ_{D=1, S} (y - m)
+
+    The mean selection bias is B3 over the participants' share in S.
+    """
     direction, comparison = matched.directions[0], matched.overlap.groups[COMPARISON]
     participants = matched.overlap.groups[1]
     n1, n0 = weight @ treated, weight @ ~treated

@@ -18,12 +18,13 @@ from ..smoothing._points import Points, SortedRows
 from ._score_line import ScoreLine
 from ._support import Support
 
-_CELLS_PER_BANDWIDTH = 16
-_HOLE_ROWS = 10
+_CELLS_PER_BANDWIDTH = 16  # a density then bends by at most 0.4% of its peak within a cell
+_HOLE_ROWS = 10  # chance leaves a gap empty of this many expected rows once in 20,000
 _SCREENED_POINTS = 4000  # with fewer, evaluating the densities everywhere is quicker
 
 
 def _half_width(line: ScoreLine, group: Points) -> float:
+    """Silverman's rule for the biweight: 2.78 · min(sd, IQR / 1.349) · n^(-1/5), n by stratum."""
     scores, weight, n_strata = group.x, group.sizes, 1
     if line.stride:
         n_strata = len(run_starts(line.strata(scores)))
@@ -103,6 +104,8 @@ def density_support(
 
 @dataclass(frozen=True)
 class _CellBounds:
+    """Bounds on both densities over short runs of points."""
+
     starts: Array
     n_points: int
     lower: Array  # (2, n_cells), a row for each density
@@ -127,6 +130,7 @@ def _bound_by_cell(densities: tuple[Density, ...], x: Array, width: float) -> _C
 
 
 def _threshold_ceiling(cells: _CellBounds, weight: Array, trim: float) -> float:
+    """An upper bound on the densities' ``trim`` quantile."""
     positive = cells.lower.min(axis=0) > 0
     upper = cells.upper[:, positive].ravel()
     order = upper.argsort()

@@ -15,6 +15,8 @@ from ._score_line import ScoreLine
 
 @dataclass(frozen=True)
 class KernelImputer:
+    """A local linear fit to the sources."""
+
     sources: SortedRows
     smoother: Smoother
     search: BandwidthSearch | None = None  # behind the bandwidth
@@ -76,6 +78,8 @@ class KernelImputer:
 
 @dataclass(frozen=True)
 class NeighborImputer:
+    """The weighted mean of the nearest sources."""
+
     sources: SortedRows
     line: ScoreLine
     n_neighbors: int

@@ -27,6 +27,8 @@ _TARGETS = {"att": [TREATED], "atc": [COMPARISON], "ate": [TREATED, COMPARISON]}
 
 @dataclass(frozen=True)
 class ScoredSample:
+    """The rows in the caller's order, with their propensity scores."""
+
     log_odds: Array  # ±inf for a row whose treatment is predicted without error
     treated: Array
     strata: Array | None
@@ -37,6 +39,8 @@ class ScoredSample:
 
 @dataclass(frozen=True)
 class MatchingOptions:
+    """Where rows are compared, and whose effect is wanted."""
+
     on_probability: bool
     support: str | tuple[float, float] | None
     trim: float
@@ -88,6 +92,7 @@ class MatchingDirection:
 
     @cached_property
     def effect(self) -> Array:
+        """± Σ mass · (y - imputed) / Σ mass, (n_outcomes,)."""
         return self.sign * (self.targets.points.mean - self.imputed) @ self.mass / self.mass.sum()
 
     def source_weights(self, share: Array, adjust: Features | None) -> Array:
@@ -105,6 +110,8 @@ class MatchingDirection:
 
 @dataclass(frozen=True)
 class Matching:
+    """One direction for the effect on the treated or on the comparisons, both for the ATE."""
+
     overlap: Overlap
     donors: dict[int, Donors]  # by source group; always has the comparison group
     directions: tuple[MatchingDirection, ...]
@@ -120,6 +127,10 @@ class Matching:
     def effect(self) -> Array:
         return self.mix @ np.array([direction.effect for direction in self.directions])
 
+    def source_weights(self, adjust: Features | None) -> list[Array]:
+        """By direction, the weight per unit of each source row in the sum of the gaps."""
+        return [direction.source_weights(direction.share, adjust) for direction in self.directions]
+
     @property
     def n_matched(self) -> float:
         return float(sum(d.matched @ d.targets.counts for d in self.directions))
@@ -128,6 +139,7 @@ class Matching:
 def match(
     sample: ScoredSample, options: MatchingOptions, overlap: Overlap, make_imputer: ImputerFactory
 ) -> Matching:
+    """Impute the missing outcome of every supported row that the estimand describes."""
     donors = {
         group: _donors(overlap, group, sample.adjust, make_imputer)
         for group in ([COMPARISON] if options.estimand == "att" else [COMPARISON, TREATED])
@@ -165,6 +177,7 @@ def row_weights(matched: Matching, source_weights: list[Array], n_rows: int) -> 
 
 
 def find_overlap(sample: ScoredSample, options: MatchingOptions, reach: float) -> Overlap:
+    """Lay both groups out on the score line, and find their common support."""
     usable = np.isfinite(sample.log_odds) & (sample.weights.values > 0)
     n_treated = np.count_nonzero(usable & sample.treated)
     if n_treated in (0, np.count_nonzero(usable)):

@@ -1,19 +1,22 @@
 """Nearest-neighbour matching."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Diagnostic
 from .._inputs.options import check_choice, check_count, check_number
 from .._numerics.arrays import Array, expand_ranges, run_lengths
-from ..exceptions import UnmatchedWarning
+from .._typing import (
+    ColumnSpec,
+    CrossValidator,
+    Learner,
+    Seed,
+    SupportSpec,
+)
 from ..tables import Table
 from ._base import Matcher
 from ._matching import MatchingDirection
+from ._neighbor_rule import NeighborRule, neighbors_found
 from ._result import MatchingResult
-from ._rules import NeighborRule
 
 MAX_PAIRS = 50_000_000
 
@@ -21,6 +24,8 @@ MAX_PAIRS = 50_000_000
 class NearestNeighborMatcher(Matcher):
     """Nearest-neighbour matching on the propensity score.
 
+    Each treated row's no-treatment outcome is the mean of the comparison rows nearest to its
+    score, and the effect is the mean difference over the treated rows in the support.
     Rows at the same distance share a match equally, so the result never depends on row order.
 
     Parameters
@@ -38,7 +43,7 @@ class NearestNeighborMatcher(Matcher):
         independent. Each row's noise comes from this many neighbours in its group; 0 pools it.
     treated_label, propensity, propensity_features, scale, support, trim
         As in :class:`PropensityMatcher`.
-    estimand, adjust, exact, population_share, n_jobs, random_state
+    estimand, adjust, exact, population_share, cv, n_jobs, random_state
         As in :class:`PropensityMatcher`.
     weight_type : {"sampling", "frequency"}, default="sampling"
         Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
@@ -55,28 +60,37 @@ class NearestNeighborMatcher(Matcher):
         False also for a row that needed a match and found none.
     propensity_, weights_, n_matched_
         As in :class:`PropensityMatcher`.
+
+    References
+    ----------
+    Abadie, A. and Imbens, G. W. (2006). Large sample properties of matching estimators for
+    average treatment effects. Econometrica 74, 235-267.
+
+    Abadie, A. and Imbens, G. W. (2016). Matching on the estimated propensity score. Econometrica
+    84, 781-807.
     """
 
     def __init__(
         self,
-        treatment: Any,
+        treatment: str | int,
         *,
         n_neighbors: int = 1,
         replace: bool = True,
         caliper: float | None = None,
         variance_neighbors: int | None = None,
-        treated_label: Any = None,
-        propensity: Any = "logit",
-        propensity_features: Any = None,
+        treated_label: object = None,
+        propensity: str | Learner = "logit",
+        propensity_features: ColumnSpec = None,
         scale: str = "log-odds",
-        support: Any = "density",
+        support: SupportSpec = "density",
         trim: float = 0.02,
         estimand: str = "att",
-        adjust: Any = None,
-        exact: Any = None,
+        adjust: ColumnSpec = None,
+        exact: ColumnSpec = None,
         population_share: float | None = None,
+        cv: CrossValidator = 5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         weight_type: str = "sampling",
     ) -> None:
         self.treatment = treatment
@@ -94,15 +108,16 @@ class NearestNeighborMatcher(Matcher):
         self.adjust = adjust
         self.exact = exact
         self.population_share = population_share
+        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.weight_type = weight_type
 
-    def _rule(self, clusters: Any) -> NeighborRule:
+    def _rule(self, has_clusters: bool) -> NeighborRule:
         check_count("n_neighbors", self.n_neighbors, 1, 1000)
         if self.variance_neighbors is not None:
             check_count("variance_neighbors", self.variance_neighbors, 0, 1000)
-            if clusters is not None:
+            if has_clusters:
                 raise ValueError(
                     "variance_neighbors asks for a standard error that takes the rows as "
                     "independent. With clusters, leave it as None."
@@ -119,33 +134,19 @@ class NearestNeighborMatcher(Matcher):
             self.n_neighbors, bool(self.replace), self.caliper, self.variance_neighbors
         )
 
-    def _publish(self, result: MatchingResult) -> list[Diagnostic]:
-        rule = _rule_of(result)
-        self.caliper_ = rule.caliper_width(result.matched.overlap)
-        if rule.n_neighbors == 1:
-            return []
-        found, counts = _neighbors_found(result)
-        short = counts @ (found < rule.n_neighbors * (1 - 1e-9))
-        if not short:
-            return []
-        message = (
-            f"{short:,.6g} of {counts.sum():,.6g} matched rows got fewer than the "
-            f"{rule.n_neighbors} neighbours asked for."
-        )
-        if rule.with_replacement:  # only the caliper or a stratum's size holds them back
-            return [Diagnostic(message)]
-        way_out = "Lower n_neighbors, or match with replacement."
-        return [Diagnostic(f"{message} {way_out}", UnmatchedWarning)]
+    def _set_attributes(self, result: MatchingResult) -> None:
+        super()._set_attributes(result)
+        self.caliper_ = _rule_of(result).caliper_width(result.matched.overlap)
 
-    def _check_resampling(self) -> None:
+    def check_resampling(self) -> None:
         raise ValueError(
             "The bootstrap is not valid for nearest-neighbour matching (Abadie and Imbens 2008). "
             "Use the fitted matcher's effect_se_, or PropensityMatcher; in decompose_bias, "
             "n_resamples=0 gives the estimates alone."
         )
 
-    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
-        rule, (found, counts) = _rule_of(result), _neighbors_found(result)
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, str]]:
+        rule, (found, counts) = _rule_of(result), neighbors_found(result.matched)
         neighbors = f"{rule.n_neighbors}"
         if found.min() < rule.n_neighbors * (1 - 1e-9):
             neighbors = (
@@ -169,7 +170,7 @@ class NearestNeighborMatcher(Matcher):
         weight or shares too few matches with rows of the same score.
         """
         check_is_fitted(self)
-        matched = self._result.matched
+        matched = self.result_.matched
         parts = [
             _row_pairs(direction, scale * matched.n_matched)
             for direction, scale in zip(matched.directions, matched.scales, strict=True)
@@ -183,14 +184,6 @@ class NearestNeighborMatcher(Matcher):
 def _rule_of(result: MatchingResult) -> NeighborRule:
     assert isinstance(result.setup.rule, NeighborRule)
     return result.setup.rule
-
-
-def _neighbors_found(result: MatchingResult) -> tuple[Array, Array]:
-    """By matched point: the neighbours that each of its rows got, and the number of its rows."""
-    directions = result.matched.directions
-    found = np.hstack([direction.matches.n_found() for direction in directions])
-    counts = np.hstack([(d.matched * d.targets.counts)[d.supported] for d in directions])
-    return found[counts > 0], counts[counts > 0]
 
 
 def _row_pairs(direction: MatchingDirection, scale: float) -> tuple[Array, Array, Array]:

@@ -1,15 +1,19 @@
 """Local linear matching."""
 
-from typing import Any
-
-from .._base import Diagnostic
-from .._inputs.options import read_bandwidth, read_smoothing
-from ..smoothing._regressor import ThreadMapper, search_results
+from .._typing import (
+    Bandwidth,
+    ColumnSpec,
+    CrossValidator,
+    Learner,
+    Seed,
+    SupportSpec,
+)
+from ..smoothing._options import ThreadMapper, read_bandwidth, read_smoothing, search_results
 from ..tables import format_number
 from ._base import Matcher
+from ._kernel_rule import KernelRule, kernel_imputer
 from ._matching import COMPARISON, TREATED
 from ._result import MatchingResult
-from ._rules import KernelRule, kernel_imputer
 
 
 class PropensityMatcher(Matcher):
@@ -50,6 +54,8 @@ class PropensityMatcher(Matcher):
         Match only rows that agree on these columns.
     population_share : float, optional
         The population's share of treated, if the groups were sampled at different rates.
+    cv : int or splitter, default=5
+        Folds for cross-fitting.
     n_jobs : int, optional
         Candidate bandwidths, or a classifier's folds, handled at once.
     random_state : int or RandomState, optional
@@ -80,6 +86,14 @@ class PropensityMatcher(Matcher):
     propensity_model_ : classifier
         The classifier, fitted to all rows.
 
+    References
+    ----------
+    Heckman, J. J., Ichimura, H., Smith, J. and Todd, P. (1996). Sources of selection bias in
+    evaluating social programs. Proceedings of the National Academy of Sciences 93, 13416-13420.
+
+    Heckman, J. J., Ichimura, H. and Todd, P. (1997). Matching as an econometric evaluation
+    estimator. Review of Economic Studies 64, 605-654.
+
     Examples
     --------
     >>> from skselect import PropensityMatcher
@@ -91,24 +105,25 @@ class PropensityMatcher(Matcher):
 
     def __init__(
         self,
-        treatment: Any,
+        treatment: str | int,
         *,
-        treated_label: Any = None,
-        propensity: Any = "logit",
-        propensity_features: Any = None,
+        treated_label: object = None,
+        propensity: str | Learner = "logit",
+        propensity_features: ColumnSpec = None,
         scale: str = "log-odds",
-        bandwidth: Any = "cv",
+        bandwidth: Bandwidth = "cv",
         kernel: str = "epanechnikov",
         degree: int = 1,
         ridge: bool = True,
-        support: Any = "density",
+        support: SupportSpec = "density",
         trim: float = 0.02,
         estimand: str = "att",
-        adjust: Any = None,
-        exact: Any = None,
+        adjust: ColumnSpec = None,
+        exact: ColumnSpec = None,
         population_share: float | None = None,
+        cv: CrossValidator = 5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         weight_type: str = "sampling",
     ) -> None:
         self.treatment = treatment
@@ -126,11 +141,12 @@ class PropensityMatcher(Matcher):
         self.adjust = adjust
         self.exact = exact
         self.population_share = population_share
+        self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.weight_type = weight_type
 
-    def _rule(self, clusters: Any) -> KernelRule:
+    def _rule(self, has_clusters: bool) -> KernelRule:
         smoothing = read_smoothing(self.kernel, self.degree, self.ridge)
         bandwidth = read_bandwidth(self.bandwidth, smoothing)
         if isinstance(bandwidth, str) and bandwidth == "plugin" and self.exact is not None:
@@ -140,15 +156,15 @@ class PropensityMatcher(Matcher):
         bandwidths = dict.fromkeys((COMPARISON, TREATED), bandwidth)
         return KernelRule(smoothing, bandwidths, ThreadMapper(self.n_jobs))
 
-    def _publish(self, result: MatchingResult) -> list[Diagnostic]:
+    def _set_attributes(self, result: MatchingResult) -> None:
+        super()._set_attributes(result)
         imputer = kernel_imputer(result.matched, COMPARISON)
         self.bandwidth_ = imputer.smoother.bandwidth
         self.cv_results_ = search_results(imputer.search)
         if TREATED in result.matched.donors:
             self.treated_bandwidth_ = kernel_imputer(result.matched, TREATED).smoother.bandwidth
-        return []
 
-    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, Any]]:
+    def _describe(self, result: MatchingResult) -> tuple[str, dict[str, str]]:
         rule = result.setup.rule
         assert isinstance(rule, KernelRule)
         smoothing, bandwidth = rule.smoothing, rule.bandwidths[COMPARISON]

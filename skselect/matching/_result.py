@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base import Result
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._inputs.groups import Strata, Treatment
+from .._inputs.groups import FOLD_HINT, Strata, Treatment
+from .._models.probability import ProbabilityModel
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from ._balance import Balance
@@ -23,7 +25,6 @@ from ._matching import (
     row_weights,
 )
 from ._rules import MatchingRule
-from ._score import Score
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,15 @@ class MatchingReport:
     predicted_log_odds: Array  # as the fitted score gives them for the same rows
     strata: Array | None
     balance: Balance
+    score_se: Array | None  # of a logit's or probit's coefficients
 
 
 @dataclass(frozen=True)
-class MatchingResult:
+class MatchingResult(Result):
+    """The score, the support and the matches."""
+
     setup: MatchingSetup
-    score: Score
+    score: ProbabilityModel
     matched: Matching
     treated: Array  # (n_rows,)
     weights: Weights
@@ -71,6 +75,20 @@ class MatchingResult:
     def report(self) -> MatchingReport:
         assert self.full_report is not None
         return self.full_report
+
+    @property
+    def statistic(self) -> float | Array:
+        return self.setup.shaped(self.matched.effect)
+
+    def comparison_predictions(
+        self, frame: Frame, y: Array, weight: Array
+    ) -> tuple[Array, Array, Array]:
+        """The comparison rows' outcomes, predictions and weights, as a score takes them."""
+        rows = ~self.setup.treatment.read(frame, weight) & (weight > 0)
+        if np.count_nonzero(rows) < 2:
+            raise ValueError(f"There are too few comparison rows to score. {FOLD_HINT}")
+        predictions = self.impute(frame, self.score.log_odds(frame))[1]
+        return self.setup.shaped(y[:, rows]), self.setup.shaped(predictions[:, rows]), weight[rows]
 
     def read_strata(self, frame: Frame) -> Array | None:
         return None if self.setup.strata is None else self.setup.strata.read(frame)
@@ -106,7 +124,7 @@ class MatchingResult:
     def effect_curve_se(self, grid: Array, outcome: int) -> Array:
         """The curve's pointwise standard error."""
         matched, curve = self.matched, self.effect_curve
-        used = [direction.source_weights(direction.share, None) for direction in matched.directions]
+        used = matched.source_weights(None)
         influence = curve.centred(
             matched, self.setup.rule.influence(matched, used, self.weights).direct
         )
@@ -135,7 +153,5 @@ class MatchingResult:
         )
         overlap = find_overlap(sample, setup.options, rule.reach)
         matched = match(sample, setup.options, overlap, rule.imputer)
-        used = [
-            direction.source_weights(direction.share, adjust) for direction in matched.directions
-        ]
+        used = matched.source_weights(adjust)
         return row_weights(matched, used, frame.n_rows)[0]

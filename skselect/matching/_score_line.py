@@ -19,6 +19,8 @@ TIE = 1e-10
 
 @dataclass(frozen=True)
 class ScoreLine:
+    """A position is a score plus its stratum's code times ``stride``."""
+
     on_probability: bool
     low: float  # the least and the greatest training score
     high: float

@@ -1,11 +1,10 @@
 """What a fitted matcher says about itself."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from .._base import Diagnostic, count_text, quoted, standard_error_text
+from .._diagnostics import Diagnostic, count_text, quoted, standard_error_text
 from ..exceptions import FewClustersWarning, IdentificationWarning, UnmatchedWarning
 from ..tables import Table, inference_columns
 from ._matching import TREATED, MatchingDirection
@@ -16,7 +15,9 @@ _FEW_CLUSTERS_IN_GROUP = 3
 
 
 def matching_diagnostics(result: MatchingResult) -> list[Diagnostic]:
-    diagnostics = [f for d in result.matched.directions for f in _unmatched_diagnostics(result, d)]
+    diagnostics = result.setup.rule.diagnostics(result.matched)
+    for direction in result.matched.directions:
+        diagnostics += _unmatched_diagnostics(result, direction)
     diagnostics += result.report.balance.diagnostics(
         "See balance(X). Add terms to the score, narrow the bandwidth or the caliper, or match "
         "with replacement."
@@ -78,14 +79,12 @@ def _cluster_diagnostics(result: MatchingResult) -> Iterator[Diagnostic]:
             yield Diagnostic(message, FewClustersWarning)
 
 
-def summary_table(
-    result: MatchingResult, title: str, details: dict[str, Any], diagnostics: list[Diagnostic]
-) -> Table:
+def summary_table(result: MatchingResult, title: str, details: dict[str, str]) -> Table:
     setup, report, weights = result.setup, result.report, result.weights
-    options, treatment = setup.options, setup.treatment
-    columns = quoted(result.score.reader.column_names) or "a constant"
-    facts = {
-        "treatment": f"{treatment.name} = {treatment.values[1]}",
+    options = setup.options
+    columns = quoted(result.score.column_names) or "a constant"
+    facts: dict[str, object] = {
+        "treatment": str(setup.treatment),
         "propensity": f"{result.score.name}, on {columns}",
         "scale": "probability" if options.on_probability else "log-odds",
         "support": f"density, trim {options.trim:g}"
@@ -112,6 +111,6 @@ def summary_table(
         [(name,) for name in names or [estimand]],
         inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom),
         facts,
-        [diagnostic.message for diagnostic in diagnostics]
+        [diagnostic.message for diagnostic in result.diagnostics]
         + ["Matching leaves any selection on unobservables in place."],
     )

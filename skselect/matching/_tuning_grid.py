@@ -1,34 +1,33 @@
 """The effect over a grid of bandwidths and trims, with the score fitted once."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._inputs.options import read_support
 from .._numerics.arrays import Array
 from .._runtime import single_blas_thread
-from ._matching import COMPARISON, TREATED, ScoredSample, find_overlap, match
-from ._propensity_matcher import PropensityMatcher
+from ._kernel_rule import KernelRule
+from ._matching import COMPARISON, TREATED, find_overlap, match
+from ._problem import MatchingProblem
 
 
-def sensitivity(
-    matcher: PropensityMatcher, X: Any, y: Any, sample_weight: Any, bandwidths: Array, trims: Any
+def effects_over_grid(
+    problem: MatchingProblem, bandwidths: Array, trims: Array
 ) -> tuple[Array, Array]:
-    """Effects, (n_trims, n_bandwidths, n_outcomes), and the share that each trim keeps."""
-    data = matcher.set_params(bandwidth=list(bandwidths))._prepare(X, y, sample_weight)
-    setup, weights, treated = data.setup, data.weights, data.treated
-    described = {"att": treated, "atc": ~treated, "ate": treated | ~treated}[matcher.estimand]
-    effects, kept = np.empty((len(trims), len(bandwidths), len(data.y))), np.empty(len(trims))
+    """Effects, (n_trims, n_bandwidths, n_outcomes), and the share of rows that each trim keeps."""
+    options, rule, treated = problem.setup.options, problem.setup.rule, problem.treated
+    assert isinstance(rule, KernelRule)
+    rules = [replace(rule, bandwidths={COMPARISON: h, TREATED: h}) for h in map(float, bandwidths)]
+    described = {"att": treated, "atc": ~treated, "ate": np.ones_like(treated)}[options.estimand]
+    effects, kept = np.empty((len(trims), len(rules), len(problem.y))), np.empty(len(trims))
     with single_blas_thread():
-        score = data.covariates.fit(matcher, treated, weights, None, False)
-        sample = ScoredSample(score.log_odds, treated, data.strata, weights, data.y, data.adjust)
+        _, sample = problem.scored()
         for i, trim in enumerate(trims):
-            options = replace(setup.options, support=read_support(matcher.support, trim), trim=trim)
-            overlap = find_overlap(sample, options, setup.rule.reach)
-            for j, h in enumerate(map(float, bandwidths)):
-                rule = replace(setup.rule, bandwidths={COMPARISON: h, TREATED: h})
-                matched = match(sample, options, overlap, rule.imputer)
+            own = replace(options, support=read_support(options.support, trim), trim=trim)
+            overlap = find_overlap(sample, own, max(each.reach for each in rules))
+            for j, each in enumerate(rules):
+                matched = match(sample, own, overlap, each.imputer)
                 effects[i, j] = matched.effect
-            kept[i] = matched.n_matched / (weights.counts @ described)
+            kept[i] = matched.n_matched / (problem.weights.counts @ described)
     return effects, kept

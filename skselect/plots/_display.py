@@ -1,27 +1,42 @@
 """What the displays share."""
 
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import logit
 from sklearn.utils.validation import check_is_fitted
 
 from .._extras import require
+from .._numerics.arrays import Array
 from .._pipelines import reach_final_step
+from .._typing import (
+    Learner,
+    TableLike,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 MOST_ROWS = 30
+# Probabilities that may label a log-odds axis, the most wanted first.
+_TICKS = (0.5, 0.1, 0.9, 0.01, 0.99, 1e-3, 0.999, 1e-4, 1e-6, 1e-8)
+_TICKS_IF_ROOM = (0.3, 0.7, 0.03, 0.2, 0.8, 0.4, 0.6, 0.05)
 
 
-class Display:
-    def _draw(self, ax: Any) -> None:
-        raise NotImplementedError
+class Display(ABC):
+    """Holds the numbers of one picture."""
+
+    @abstractmethod
+    def _draw(self, ax: "Axes") -> None:
+        """Draw the numbers."""
 
     def _height(self) -> float:
         return 4.2
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw on ``ax``, or on a new figure."""
         if ax is None:
             pyplot = require("matplotlib.pyplot", "plots")
@@ -32,7 +47,7 @@ class Display:
         return self
 
 
-def fitted(estimator: Any, X: Any, *kinds: type) -> tuple[Any, Any]:
+def fitted(estimator: Learner, X: TableLike | None, *kinds: type) -> tuple[Any, Any]:
     """The last step of a fitted estimator, Pipeline or search, and X as it arrives there."""
     final, X = reach_final_step(estimator, X)
     if not isinstance(final, kinds):
@@ -42,41 +57,22 @@ def fitted(estimator: Any, X: Any, *kinds: type) -> tuple[Any, Any]:
     return final, X
 
 
-def literal(name: Any) -> str:
+def literal(name: object) -> str:
     """A user's name as matplotlib must get it to show it as text, not as mathematics."""
     text = str(name)
     return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
 
 
-def label_rows(ax: Any, names: Any) -> None:
+def label_rows(ax: "Axes", names: Array) -> None:
     ax.set_yticks(np.arange(len(names)), [literal(name) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
-def label_log_odds(ax: Any) -> None:
+def label_log_odds(ax: "Axes") -> None:
     """Label a log-odds axis with probabilities."""
     low, high = ax.get_xlim()
     ticks: list[float] = []
-    for p in (
-        0.5,
-        0.1,
-        0.9,
-        0.01,
-        0.99,
-        1e-3,
-        0.999,
-        1e-4,
-        1e-6,
-        1e-8,
-        0.3,
-        0.7,
-        0.03,
-        0.2,
-        0.8,
-        0.4,
-        0.6,
-        0.05,
-    ):
+    for p in _TICKS + _TICKS_IF_ROOM:
         if low <= logit(p) <= high and all(
             abs(logit(p) - logit(t)) > (high - low) / 11 for t in ticks
         ):
@@ -88,7 +84,7 @@ def label_log_odds(ax: Any) -> None:
     ax.set_xlabel("propensity score (log-odds scale)")
 
 
-def plain_log_axis(ax: Any) -> None:
+def plain_log_axis(ax: "Axes") -> None:
     """A logarithmic x axis, labelled with plain numbers."""
     ticker = require("matplotlib.ticker", "plots")
     ax.set_xscale("log")

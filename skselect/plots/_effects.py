@@ -1,27 +1,36 @@
 """Effects and biases, and how sure they are."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.base import clone
 
-from .._base import require_as_in_fit
 from .._extras import require
 from .._inputs.options import check_count
 from .._numerics.arrays import Array
 from .._numerics.normal import Z_95
 from .._resampling.bootstrap import BootstrapResult, bootstrap
+from .._typing import (
+    Learner,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from ..matching._base import Matcher
 from ..matching._decompose_bias import BiasDecomposition, decompose_bias
 from ..matching._propensity_matcher import PropensityMatcher
-from ..matching._tuning_grid import sensitivity
+from ..matching._tuning_grid import effects_over_grid
 from ..tables import critical_value, format_number
 from ._display import BLUE, GREEN, GREY, ORANGE, Display, fitted, label_log_odds, plain_log_axis
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def _pick(values: Any, position: int, name: str = "outcome") -> float:
+
+def _pick(values: ArrayLike, position: int, name: str = "outcome") -> float:
     check_count(name, position, 0, np.size(values) - 1)
     return float(np.ravel(values)[position])
 
@@ -40,30 +49,31 @@ class SensitivityDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        matcher: Any,
-        X: Any,
-        y: Any,
+        matcher: Learner,
+        X: TableLike,
+        y: TargetLike,
         *,
-        bandwidths: Any = None,
-        trims: Any = None,
-        sample_weight: Any = None,
+        bandwidths: ArrayLike | None = None,
+        trims: ArrayLike | None = None,
+        sample_weight: WeightsLike = None,
         outcome: int = 0,
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Rematch on one fitted score; by default from 1/4 to 8 times ``matcher``'s bandwidth."""
         matcher, X = fitted(matcher, X, PropensityMatcher)
-        require_as_in_fit(matcher, sample_weight=sample_weight)
+        matcher.result_.require_as_in_fit(sample_weight=sample_weight)
         own = matcher.treated_bandwidth_ if matcher.estimand == "atc" else matcher.bandwidth_
         bandwidths = own * 2.0 ** np.arange(-2, 4) if bandwidths is None else np.sort(bandwidths)
         if trims is None:
             trims = np.unique([0, matcher.trim, 0.1]) if matcher.support == "density" else [0]
-        effects, kept = sensitivity(clone(matcher), X, y, sample_weight, bandwidths, trims)
-        margin = critical_value(matcher._result.weights.degrees_of_freedom) * matcher.effect_se_
+        problem = clone(matcher).set_params(bandwidth=list(bandwidths)).prepare(X, y, sample_weight)
+        effects, kept = effects_over_grid(problem, bandwidths, np.asarray(trims))
+        margin = critical_value(matcher.result_.weights.degrees_of_freedom) * matcher.effect_se_
         fit = own, _pick(matcher.effect_, outcome), _pick(margin, outcome)
         group = {"att": "treated", "atc": "comparisons", "ate": "rows"}[matcher.estimand]
         return cls(bandwidths, np.asarray(trims), effects[..., outcome], kept, fit, group).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         colors = require("matplotlib", "plots").colormaps["viridis"](
             np.linspace(0.1, 0.8, len(self.trims))
         )
@@ -100,11 +110,11 @@ class EffectDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, matcher: Any, *, outcome: int = 0, label: str = "effect", ax: Any = None
+        cls, matcher: Learner, *, outcome: int = 0, label: str = "effect", ax: "Axes | None" = None
     ) -> Self:
         """Plot ``predict_effect`` over the middle 98% of a fitted matcher's matched rows."""
         matcher, _ = fitted(matcher, None, Matcher)
-        result = matcher._result
+        result = matcher.result_
         average, curve = _pick(matcher.effect_, outcome), result.effect_curve
         ends = curve.gaps.points.quantile([0.01, 0.99])
         grid = np.linspace(ends[0], ends[1], 60)
@@ -115,11 +125,13 @@ class EffectDisplay(Display):
         ).plot(ax)
 
     @classmethod
-    def from_result(cls, result: BiasDecomposition, *, outcome: int = 0, ax: Any = None) -> Self:
+    def from_result(
+        cls, result: BiasDecomposition, *, outcome: int = 0, ax: "Axes | None" = None
+    ) -> Self:
         """Plot the selection bias that :func:`~skselect.decompose_bias` found."""
         return cls.from_estimator(result.matcher, outcome=outcome, label="selection bias", ax=ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         margin = critical_value(self.df) * self.standard_errors
         low, high = self.values - margin, self.values + margin
         ax.axhline(0, color="black", linewidth=0.6)
@@ -146,7 +158,9 @@ class DecompositionDisplay(Display):
     standard_errors: Array
 
     @classmethod
-    def from_result(cls, result: BiasDecomposition, *, outcome: int = 0, ax: Any = None) -> Self:
+    def from_result(
+        cls, result: BiasDecomposition, *, outcome: int = 0, ax: "Axes | None" = None
+    ) -> Self:
         """Plot the result of :func:`~skselect.decompose_bias`."""
         names = ("nonoverlap", "weighting", "selection", "conventional")
         values = [
@@ -156,12 +170,19 @@ class DecompositionDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, matcher: Any, X: Any, y: Any, *, outcome: int = 0, ax: Any = None, **options: Any
+        cls,
+        matcher: Learner,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        outcome: int = 0,
+        ax: "Axes | None" = None,
+        **options: Any,
     ) -> Self:
         """Run :func:`~skselect.decompose_bias` with ``options``, and plot it."""
         return cls.from_result(decompose_bias(matcher, X, y, **options), outcome=outcome, ax=ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         ends = np.append(np.cumsum(self.terms[:3]), self.terms[3])
         ax.use_sticky_edges = False
         ax.bar(range(4), self.terms, 0.6, ends - self.terms, color=[BLUE, GREEN, ORANGE, GREY])
@@ -191,7 +212,9 @@ class BootstrapDisplay(Display):
     interval: tuple[float, float]
 
     @classmethod
-    def from_result(cls, result: BootstrapResult, *, entry: int = 0, ax: Any = None) -> Self:
+    def from_result(
+        cls, result: BootstrapResult, *, entry: int = 0, ax: "Axes | None" = None
+    ) -> Self:
         """Plot one ``entry`` of the result of :func:`~skselect.bootstrap`."""
         estimate, low, high = (
             _pick(v, entry, "entry") for v in (result.estimate, *result.confidence_interval())
@@ -201,12 +224,19 @@ class BootstrapDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, entry: int = 0, ax: Any = None, **options: Any
+        cls,
+        estimator: Learner,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        entry: int = 0,
+        ax: "Axes | None" = None,
+        **options: Any,
     ) -> Self:
         """Run :func:`~skselect.bootstrap` with ``options``, and plot it."""
         return cls.from_result(bootstrap(estimator, X, y, **options), entry=entry, ax=ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         label = "95%: " + " to ".join(map(format_number, self.interval))
         ax.axvspan(*self.interval, color=BLUE, alpha=0.12, linewidth=0, label=label)
         ax.hist(self.draws, int(np.clip(len(self.draws) ** 0.5, 5, 50)), color=BLUE)

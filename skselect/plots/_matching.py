@@ -1,11 +1,16 @@
 """Checks on a match: overlap, balance and the bandwidth."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .._numerics.arrays import Array
+from .._typing import (
+    Learner,
+    TableLike,
+    WeightsLike,
+)
 from ..matching._base import Matcher
 from ..matching._propensity_matcher import PropensityMatcher
 from ..smoothing._regressor import LocalLinearRegressor
@@ -22,6 +27,9 @@ from ._display import (
     plain_log_axis,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(eq=False)
 class OverlapDisplay(Display):
@@ -34,10 +42,10 @@ class OverlapDisplay(Display):
     is_supported: Array
 
     @classmethod
-    def from_estimator(cls, matcher: Any, *, bins: int = 40, ax: Any = None) -> Self:
+    def from_estimator(cls, matcher: Learner, *, bins: int = 40, ax: "Axes | None" = None) -> Self:
         """Plot a fitted matcher's training scores."""
         matcher, _ = fitted(matcher, None, Matcher)
-        result = matcher._result
+        result = matcher.result_
         score, treated, weight = result.report.log_odds, result.treated, result.weights.values
         # A long tail far from the support would squeeze it out of sight.
         first, last = np.quantile(score[matcher.support_ & treated], [0, 1])
@@ -54,17 +62,16 @@ class OverlapDisplay(Display):
         is_supported = np.interp(grid, grid[seen], 1.0 * (inside[seen] > 0)) == 1
         return cls(np.linspace(*span, bins + 1), shares, sizes, grid, is_supported).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         groups = zip(
             ("treated", "comparison"), (1, -1), (ORANGE, BLUE), self.shares, self.sizes, strict=True
         )
         for name, side, color, shares, size in groups:
             hidden = 1 - shares.sum()
-            label = f"{name} ({size:,.0f}" + (
-                f"; {hidden:.0%} off the plot)" if hidden > 0.005 else ")"
-            )
+            note = f"; {hidden:.0%} off the plot" if hidden > 0.005 else ""
+            label = f"{name} ({size:,.0f}{note})"
             ax.stairs(100 * side * shares, self.edges, fill=True, color=color, label=label)
-        shading = {
+        shading: dict[str, Any] = {
             "color": GREEN,
             "alpha": 0.15,
             "linewidth": 0,
@@ -90,7 +97,12 @@ class BalanceDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, matcher: Any, X: Any, *, sample_weight: Any = None, ax: Any = None
+        cls,
+        matcher: Learner,
+        X: TableLike,
+        *,
+        sample_weight: WeightsLike = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Plot ``matcher.balance(X)``."""
         matcher, X = fitted(matcher, X, Matcher)
@@ -102,7 +114,7 @@ class BalanceDisplay(Display):
     def _height(self) -> float:
         return max(3.0, 1.2 + 0.26 * len(self.names))
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         rows = np.arange(len(self.names))
         ax.axvspan(0, 0.1, color=GREEN, alpha=0.15, linewidth=0, label="within 0.1")
         ax.hlines(rows, self.before, self.after, color="lightgrey")
@@ -122,7 +134,7 @@ class BandwidthDisplay(Display):
     used: float
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: Learner, *, ax: "Axes | None" = None) -> Self:
         """Plot a fitted matcher's or smoother's ``cv_results_``."""
         estimator, _ = fitted(estimator, None, PropensityMatcher, LocalLinearRegressor)
         results = estimator.cv_results_
@@ -132,7 +144,7 @@ class BandwidthDisplay(Display):
             ax
         )
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         best = self.errors.argmin()
         excess = 100 * (self.errors - self.errors[best]) / (self.errors[best] or 1.0)
         ax.plot(self.bandwidths, excess, ".-", color=BLUE)

@@ -1,22 +1,31 @@
 """What a selection model changed, and how well the data pin down ρ."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from .._base import require_as_in_fit
-from .._inputs.frame import Frame, n_rows_of, take_rows
+from .._inputs.frame import n_rows_of, take_rows
 from .._inputs.targets import read_vector
 from .._inputs.weights import read_groups, read_sample_weight
 from .._numerics.arrays import Array, spread_rows
 from .._runtime import muted, single_blas_thread
+from .._typing import (
+    GroupsLike,
+    Learner,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from ..selection._classifier import HeckmanClassifier
 from ..selection._regressor import HeckmanRegressor
 from ..selection._switching import SwitchingRegressor
 from ..tables import critical_value
 from ._display import BLUE, GREY, MOST_ROWS, ORANGE, Display, fitted, label_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PROFILED_ROWS = 50_000
 
@@ -36,19 +45,19 @@ class CoefficientDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: Learner,
+        X: TableLike,
+        y: TargetLike,
         *,
-        sample_weight: Any = None,
-        clusters: Any = None,
-        ax: Any = None,
+        sample_weight: WeightsLike = None,
+        clusters: GroupsLike = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Compare a fitted Heckman model with a plain fit to the observed rows."""
         codes = None if clusters is None else read_groups(clusters, "clusters", X)
         model, X = fitted(estimator, X, HeckmanRegressor, HeckmanClassifier)
-        require_as_in_fit(model, sample_weight=sample_weight, clusters=clusters)
-        frame = Frame.for_predict(model, X)
+        model.result_.require_as_in_fit(sample_weight=sample_weight, clusters=clusters)
+        frame = model.read_frame(X)
         observed = ~read_vector(y, "y", frame.n_rows).missing
         weight = read_sample_weight(sample_weight, frame.n_rows) * observed
         naive = clone(model).set_params(if_fully_observed="ols")
@@ -58,18 +67,18 @@ class CoefficientDisplay(Display):
             naive.fit(X, y, weight, codes)
         rows = np.flatnonzero(weight)
         rows = rows[spread_rows(len(rows), 100_000)]
-        columns = model._equations.outcome.read(frame).columns()
+        columns = model.result_.equations.outcome.read(frame).columns()
         sd = np.sqrt([np.cov(column[rows], aweights=weight[rows], ddof=0) for column in columns])
         ours, plain = (np.array([fit.coef_, fit.coef_se_]) * sd for fit in (model, naive))
         shown = np.sort(np.argsort(-np.abs(ours[0] - plain[0]))[:MOST_ROWS])
         return cls(
-            model.outcome_feature_names_[shown], ours[:, shown], plain[:, shown], model._report.df
+            model.outcome_feature_names_[shown], ours[:, shown], plain[:, shown], model.result_.df
         ).plot(ax)
 
     def _height(self) -> float:
         return max(3.0, 1.2 + 0.35 * len(self.names))
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         rows = np.arange(len(self.names))
         for (estimate, se), shift, color, label in (
             (self.naive, -0.13, GREY, "observed rows only"),
@@ -104,11 +113,17 @@ class RhoProfileDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: Any = None
+        cls,
+        estimator: Learner,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        sample_weight: WeightsLike = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Profile a fitted model's likelihood, on 50,000 of the rows if there are more."""
         model, X = fitted(estimator, X, HeckmanRegressor, HeckmanClassifier, SwitchingRegressor)
-        require_as_in_fit(model, sample_weight=sample_weight)
+        model.result_.require_as_in_fit(sample_weight=sample_weight)
         weight, note = read_sample_weight(sample_weight, n_rows_of(X)), ""
         if len(weight) > _PROFILED_ROWS:
             rows = spread_rows(len(weight), _PROFILED_ROWS)
@@ -118,10 +133,10 @@ class RhoProfileDisplay(Display):
         reach = max(2.3, np.arctanh(min(abs(estimate), 0.9999)) + 0.7)
         rho = np.tanh(np.linspace(-reach, reach, 61))
         with single_blas_thread():
-            values = twin._profile(twin._prepare(X, y, weight), rho)
+            values = twin.prepare(X, y, weight).profile(rho)
         return cls(rho, values, estimate, note).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         ax.plot(np.arctanh(self.rho), self.log_likelihood, color=BLUE)
         estimate = np.arctanh(np.clip(self.estimate, self.rho[0], self.rho[-1]))
         ax.axvline(estimate, color=ORANGE, linestyle="--", label=f"estimate: {self.estimate:.3f}")

@@ -1,41 +1,138 @@
 """The selection correction around any regressor."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 from sklearn.base import MetaEstimatorMixin, RegressorMixin
 
-from .._base import Diagnostic, Estimator, Resample
+from .._base import Estimator, Problem, Resample, Result
+from .._diagnostics import Diagnostic
 from .._inputs.frame import Frame, take_rows
 from .._inputs.learner_input import LearnerInput
-from .._inputs.options import check_choice, check_count, read_prediction
+from .._inputs.options import check_choice, check_count
 from .._inputs.specs import resolve_columns
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_weights
-from .._models.folds import cross_fitting_folds
-from .._models.learners import cross_predict, fit_on_rows
+from .._models.learners import CrossFitting, cross_predict, fit_on_rows
+from .._models.probability import ProbabilityModel
+from .._models.probability_fit import ProbabilityInput
 from .._numerics.arrays import Array
 from .._numerics.normal import mills
 from .._numerics.variance import covariance, in_one_block
 from .._numerics.weights import Weights
 from .._pipelines import refuse_frozen
+from .._typing import (
+    ColumnSpec,
+    CrossValidator,
+    GroupsLike,
+    Learner,
+    Seed,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from ..exceptions import EstimationError, IdentificationWarning
-from ._checks import overlap_diagnostics, supported_rows
-from ._equations import PREDICTIONS, is_fully_observed, observed_r2
-from ._selection_score import ScoreInput
+from ._equations import SIDES, is_fully_observed, observed_r2, read_side
+from ._selection_score import SelectionScore, read_selection_input
+
+_WEAK = 0.05  # share of λ's variance that the outcome features leave
 
 
 @dataclass(frozen=True)
-class _Data:
-    selection: ScoreInput
-    X: Any
+class CorrectedResult(Result):
+    """y = f(x) + Σ γ_d λ^d among the selected."""
+
+    selection: ProbabilityModel
+    reader: LearnerInput
+    learner: Learner  # f
+    coef: Array  # (degree,) γ
+    coef_se: Array
+    is_supported: Array
+
+    @property
+    def statistic(self) -> float | Array:
+        return _scalar_if_single(self.coef)
+
+    def correction(self, frame: Frame, side: int) -> Array:
+        """The mean error on one side of selection. Over both sides it averages 0."""
+        index = self.selection.probit_index(frame)
+        ratio = mills(index)
+        factor = ratio if side == 1 else -mills(-index)
+        return factor * np.polynomial.polynomial.polyval(ratio, self.coef)
+
+
+@dataclass(frozen=True)
+class CorrectedProblem(Problem[CorrectedResult]):
+    """The inputs of the selection model and of the user's regressor."""
+
+    selection: ProbabilityInput
+    learner: Learner
+    reader: LearnerInput
+    X: TableLike
     y: Array
-    weights: Weights
+    degree: int
+    cross_fitting: CrossFitting
+
+    def estimate(self, resample: Resample[CorrectedResult] | None = None) -> CorrectedResult:
+        weights, selected = self.weights, ~np.isnan(self.y)
+        is_fully_observed(selected, weights.values, False, "")
+        score = SelectionScore.of(self.selection.fit(selected, weights), weights)
+        powers = mills(score.index) ** np.arange(1, self.degree + 1)[:, None]
+
+        rows = np.flatnonzero(selected & (weights.values > 0))
+        folds, targets = self.cross_fitting.folds(rows, None, weights), np.vstack([self.y, powers])
+        predictions = cross_predict(
+            self.learner, self.X, targets, weights, folds, self.cross_fitting.n_jobs
+        )
+        coef, se, own = _partial_slope(targets[:, rows], predictions[:, rows], weights.take(rows))
+        learner = fit_on_rows(self.learner, self.X, self.y - coef @ powers, weights, rows)
+        return CorrectedResult(
+            score.fit.model,
+            self.reader,
+            learner,
+            coef,
+            se,
+            score.is_supported,
+            diagnostics=(*score.diagnostics, *own),
+        )
 
 
-class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator):
+def _partial_slope(
+    targets: Array, predictions: Array, weights: Weights
+) -> tuple[Array, Array, list[Diagnostic]]:
+    """The slopes of y's residual on the residuals of λ's powers, and their standard errors."""
+    residuals, weight = targets - predictions, weights.values
+    residuals -= (residuals @ weight / weight.sum())[:, None]
+    y, powers, ratio = residuals[0], residuals[1:], targets[1]
+    moments = (powers * weight) @ powers.T
+    unexplained = moments[0, 0] / (
+        weight @ (ratio - np.average(ratio, weights=weight)) ** 2 + 1e-300
+    )
+    if np.ptp(ratio) < 1e-9 or unexplained < 1e-10 or np.linalg.cond(moments) > 1e14:
+        raise EstimationError(
+            "The inverse Mills ratio does not vary enough apart from the outcome features, so "
+            "the correction is not identified. Use stronger excluded columns or a lower degree."
+        )
+    diagnostics = []
+    if unexplained < _WEAK:
+        message = (
+            f"The outcome features explain {1 - unexplained:.1%} of the inverse Mills ratio, "
+            "so the correction is poorly identified. The excluded columns are weak."
+        )
+        diagnostics.append(Diagnostic(message, IdentificationWarning))
+    influence = np.linalg.solve(moments, powers)
+    coef = influence @ (weight * y)
+    influence *= y - coef @ powers
+    return coef, np.sqrt(covariance(in_one_block(influence), weights).diagonal()), diagnostics
+
+
+def _scalar_if_single(values: Array) -> float | Array:
+    return float(values[0]) if len(values) == 1 else values
+
+
+class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator[CorrectedResult]):
     """Any regressor, corrected for an outcome that is seen only in a self-selected sample.
 
     Among selected rows ``y = f(x) + γ·λ + noise``, with λ the inverse Mills ratio. γ comes from
@@ -71,20 +168,27 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         γ. The standard error takes the selection model as known.
     support_ : ndarray of bool, of shape (n_samples,)
         False for a training row that is almost never selected.
+
+    References
+    ----------
+    Robinson, P. M. (1988). Root-N-consistent semiparametric regression. Econometrica 56, 931-954.
+
+    Das, M., Newey, W. K. and Vella, F. (2003). Nonparametric estimation of sample selection
+    models. Review of Economic Studies 70, 33-58.
     """
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Learner,
         *,
-        selection_features: Any = None,
-        outcome_features: Any = None,
-        selection_model: Any = "probit",
+        selection_features: ColumnSpec = None,
+        outcome_features: ColumnSpec = None,
+        selection_model: str | Learner = "probit",
         degree: int = 1,
         prediction: str = "population",
-        cv: Any = 5,
+        cv: CrossValidator = 5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         weight_type: str = "sampling",
     ) -> None:
         self.estimator = estimator
@@ -98,113 +202,79 @@ class SelectionCorrectedRegressor(MetaEstimatorMixin, RegressorMixin, Estimator)
         self.random_state = random_state
         self.weight_type = weight_type
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: WeightsLike = None,
+        clusters: GroupsLike = None,
+    ) -> Self:
         """Fit to all rows; ``y`` is missing where the row was not selected.
 
         ``sample_weight`` and ``clusters`` are as in :meth:`HeckmanRegressor.fit`.
         """
-        return self._fit(self._prepare(X, y, sample_weight, clusters))
+        return self.fit_problem(self.prepare(X, y, sample_weight, clusters))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
+    def prepare(
+        self,
+        X: TableLike,
+        y: TargetLike | None,
+        sample_weight: WeightsLike,
+        clusters: GroupsLike = None,
+    ) -> CorrectedProblem:
         refuse_frozen(self.estimator, "The estimator must learn the corrected outcome")
-        check_choice("prediction", self.prediction, PREDICTIONS)
+        check_choice("prediction", self.prediction, SIDES)
         check_count("degree", self.degree, 1, 5)
-        frame = Frame.for_fit(self, X)
-        selection = ScoreInput.read(self, frame)
+        frame = self.read_frame(X, reset=True)
+        cross_fitting = CrossFitting(self.cv, self.random_state, self.n_jobs)
+        selection, selection_columns = read_selection_input(
+            self.selection_model, self.selection_features, frame, cross_fitting
+        )
         outcome = read_outcome(y, frame.n_rows)
         columns = resolve_columns(self.outcome_features, frame, "outcome_features")
-        if set(selection.reader.columns) <= set(columns):
+        if set(selection_columns) <= set(columns):
             raise ValueError(
                 "There is no exclusion restriction: a flexible learner cannot tell the correction "
                 f"from the outcome's own shape (n_features = {frame.n_columns}). Leave out of "
                 "outcome_features a column of selection_features that affects selection only."
             )
-        self._reader = LearnerInput.learn(frame, columns, self.estimator)
-        features = self._reader.read(frame, ~np.isnan(outcome))
-        weights = read_weights(self.weight_type, X, sample_weight, clusters)
-        return _Data(selection, features, outcome, weights)
-
-    def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
-        weights = data.weights if resample is None else resample.weights
-        selected = ~np.isnan(data.y)
-        is_fully_observed(selected, weights.values, False, "")
-        self._score, index, self._diagnostics = data.selection.fit(self, selected, weights)
-        self.support_ = supported_rows(ndtr(index), weights)
-        self._diagnostics += overlap_diagnostics(self.support_, weights, "selected")
-        powers = mills(index) ** np.arange(1, self.degree + 1)[:, None]
-
-        rows = np.flatnonzero(selected & (weights.values > 0))
-        folds = cross_fitting_folds(self.cv, rows, None, weights, self.random_state)
-        targets = np.vstack([data.y, powers])
-        predictions = cross_predict(self.estimator, data.X, targets, weights, folds, self.n_jobs)
-        self._coef, se = self._partial_slope(
-            targets[:, rows], predictions[:, rows], weights.take(rows)
+        reader = LearnerInput.learn(frame, columns, self.estimator)
+        return CorrectedProblem(
+            selection=selection,
+            learner=self.estimator,
+            reader=reader,
+            X=reader.read(frame, ~np.isnan(outcome)),
+            y=outcome,
+            degree=self.degree,
+            cross_fitting=cross_fitting,
+            weights=read_weights(self.weight_type, X, sample_weight, clusters),
         )
-        self.mills_coef_ = float(self._coef[0]) if self.degree == 1 else self._coef
-        self.mills_coef_se_ = float(se[0]) if self.degree == 1 else se
-        corrected = data.y - self._coef @ powers
-        self.estimator_ = fit_on_rows(self.estimator, data.X, corrected, weights, rows)
 
-    def _partial_slope(
-        self, targets: Array, predictions: Array, weights: Weights
-    ) -> tuple[Array, Array]:
-        """The slopes of y's residual on the residuals of λ's powers, and their standard errors."""
-        residuals, weight = targets - predictions, weights.values
-        residuals -= (residuals @ weight / weight.sum())[:, None]
-        y, powers = residuals[0], residuals[1:]
-        moments = (powers * weight) @ powers.T
-        unexplained = moments[0, 0] / (
-            weight @ (targets[1] - np.average(targets[1], weights=weight)) ** 2 + 1e-300
-        )
-        if np.ptp(targets[1]) < 1e-9 or unexplained < 1e-10 or np.linalg.cond(moments) > 1e14:
-            raise EstimationError(
-                "The inverse Mills ratio does not vary enough apart from the outcome features, so "
-                "the correction is not identified. Use stronger excluded columns or a lower degree."
-            )
-        if unexplained < 0.05:
-            message = (
-                f"The outcome features explain {1 - unexplained:.1%} of the inverse Mills ratio, "
-                "so the correction is poorly identified. The excluded columns are weak."
-            )
-            self._diagnostics.append(Diagnostic(message, IdentificationWarning))
-        influence = np.linalg.solve(moments, powers)
-        coef = influence @ (weight * y)
-        influence *= y - coef @ powers
-        return coef, np.sqrt(covariance(in_one_block(influence), weights).diagonal())
+    def _set_attributes(self, result: CorrectedResult) -> None:
+        self.estimator_, self.support_ = result.learner, result.is_supported
+        self.mills_coef_ = _scalar_if_single(result.coef)
+        self.mills_coef_se_ = _scalar_if_single(result.coef_se)
 
-    def _statistic(self) -> Any:
-        return self.mills_coef_
-
-    def _correction(self, frame: Frame, kind: str) -> Array:
-        index = self._score.index(frame)
-        ratio = mills(index)
-        # Errors average 0 over everyone, so the unselected offset the selected.
-        factor = ratio if kind == "selected" else -mills(-index)
-        return factor * np.polynomial.polynomial.polyval(ratio, self._coef)
-
-    def predict(self, X: Any, prediction: str | None = None) -> Array:
+    def predict(self, X: TableLike, prediction: str | None = None) -> Array:
         """The mean outcome of the population, the selected or the unselected at each row.
 
         ``prediction`` overrides the constructor's choice.
         """
-        kind = read_prediction(self, prediction, PREDICTIONS)
-        frame = Frame.for_predict(self, X)
-        mean = self.estimator_.predict(self._reader.read(frame))
-        return mean if kind == "population" else mean + self._correction(frame, kind)
+        frame, side = self.read_frame(X), read_side(self.prediction, prediction)
+        mean = self.estimator_.predict(self.result_.reader.read(frame))
+        return mean + self.result_.correction(frame, side) if side else mean
 
-    def predict_selection_proba(self, X: Any) -> Array:
+    def predict_selection_proba(self, X: TableLike) -> Array:
         """Each row's probability of being selected, of shape (n_samples,)."""
-        frame = Frame.for_predict(self, X)
-        return ndtr(self._score.index(frame))
+        frame = self.read_frame(X)
+        return ndtr(self.result_.selection.probit_index(frame))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> float:
         """R² of the *selected* prediction on the rows with an outcome."""
-        frame = Frame.for_predict(self, X)
+        frame, result = self.read_frame(X), self.result_
 
-        def prediction(rows: Array) -> Array:
-            values = self._correction(frame, "selected")
-            features = take_rows(self._reader.read(frame, rows), np.flatnonzero(rows))
-            values[rows] += self.estimator_.predict(features)
-            return values
+        def predict(rows: Array) -> Array:
+            features = take_rows(result.reader.read(frame, rows), np.flatnonzero(rows))
+            return result.correction(frame, 1)[rows] + result.learner.predict(features)
 
-        return observed_r2(read_outcome(y, frame.n_rows), prediction, sample_weight)
+        return observed_r2(read_outcome(y, frame.n_rows), predict, sample_weight)

@@ -1,17 +1,10 @@
 """Signs that a selection model's correction cannot be trusted."""
 
-from collections.abc import Sized
-
-import numpy as np
-
-from .._base import Diagnostic, quoted
-from .._inputs.column_checks import crowding_message
-from .._inputs.encoding import Encoding
+from .._diagnostics import Diagnostic, quoted
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._numerics.weights import Weights
 from ..exceptions import (
-    EstimationError,
     IdentificationWarning,
     OverlapWarning,
     SeparationWarning,
@@ -34,7 +27,7 @@ NO_EXCLUSION = Diagnostic(
 )
 
 
-def separation_diagnostics(names: Sized, what: str = "selection") -> list[Diagnostic]:
+def separation_diagnostics(names: Array, what: str = "selection") -> list[Diagnostic]:
     if not len(names):
         return []
     message = (
@@ -54,11 +47,6 @@ def collinearity_diagnostics(r_squared: float, has_exclusion: bool) -> list[Diag
         f"(R2 = {r_squared:.3f}), {_ADD_EXCLUSION}"
     )
     return [Diagnostic(message, IdentificationWarning)]
-
-
-def crowding_diagnostics(encoding: Encoding, weights: Weights) -> list[Diagnostic]:
-    message = crowding_message(encoding, weights.effective_size)
-    return [] if message is None else [Diagnostic(message, IdentificationWarning)]
 
 
 def misfit_diagnostics(normality: HypothesisTest, weights: Weights) -> list[Diagnostic]:
@@ -89,14 +77,3 @@ def overlap_diagnostics(is_supported: Array, weights: Weights, state: str) -> li
         "which no correction or held-out score can vouch for."
     )
     return [Diagnostic(message, OverlapWarning)]
-
-
-def refuse_two_values(y: Array, weights: Weights) -> None:
-    """The normal likelihood reads a binary outcome's shape as selection."""
-    seen = y[(weights.values > 0) & ~np.isnan(y)]
-    low, high = seen.min(), seen.max()
-    if low < high and ((seen == low) | (seen == high)).all():
-        raise EstimationError(
-            "The outcome has only two values, but method='ml' needs one with normal errors. Use "
-            "method='two-step', or HeckmanClassifier for a label that is missing on some rows."
-        )

@@ -1,41 +1,61 @@
-"""Which columns each equation of a selection model reads."""
+"""Which columns and rows each equation of a selection model reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from sklearn.metrics import r2_score
 
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._inputs.specs import resolve_columns
+from .._inputs.options import read_prediction
+from .._inputs.specs import resolve_features
 from .._inputs.weights import read_sample_weight
-from .._models.binary_choice import BinaryFit, BinaryTerm, fit_binary
+from .._models.probability_fit import ProbabilityRole
 from .._numerics.arrays import Array
-from .._numerics.design import Design
-from .._numerics.features import Features
-from .._numerics.weights import Weights
-from ..exceptions import (
-    EstimationError,
-    NoSelectionError,
-    SeparationError,
-)
+from .._typing import ColumnSpec, WeightsLike
+from ..exceptions import EstimationError, NoSelectionError
 
-PREDICTIONS = ("population", "selected", "unselected")
+SIDES = {"population": 0, "selected": 1, "unselected": -1}  # of the selection rule, by prediction
+SELECTION = ProbabilityRole(
+    parameter="selection_model",
+    features_parameter="selection_features",
+    names=("probit",),
+    separation_way_out=(
+        "Selection is then certain given the features, and nothing identifies a correction. Leave "
+        "out of selection_features any column that records, or follows from, being selected."
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Equations:
+    """How the two equations' features are read from X."""
+
     selection: Encoding
     outcome: Encoding
 
     @classmethod
-    def learn(cls, model: Any, frame: Frame, treatment: int | None = None) -> "Equations":
-        selection, outcome = (
-            [j for j in resolve_columns(getattr(model, name), frame, name) if j != treatment]
-            for name in ("selection_features", "outcome_features")
+    def learn(
+        cls, frame: Frame, selection: ColumnSpec, outcome: ColumnSpec, treatment: int | None = None
+    ) -> "Equations":
+        return cls(
+            Encoding.learn(
+                frame, resolve_features(selection, frame, "selection_features", treatment)
+            ),
+            Encoding.learn(frame, resolve_features(outcome, frame, "outcome_features", treatment)),
         )
-        return cls(Encoding.learn(frame, selection), Encoding.learn(frame, outcome))
+
+    @cached_property
+    def both(self) -> Encoding:
+        """The outcome's features, then the other selection features."""
+        return self.outcome + self.selection
+
+
+def read_side(own: str, override: str | None) -> int:
+    """The side of the selection rule that a call's ``prediction``, or else the model's, names."""
+    return SIDES[read_prediction(own, override, SIDES)]
 
 
 def is_fully_observed(observed: Array, weight: Array, allowed: bool, way_out: str) -> bool:
@@ -52,30 +72,7 @@ def is_fully_observed(observed: Array, weight: Array, allowed: bool, way_out: st
     return bool(counted.all())
 
 
-def fit_probit(
-    features: Features,
-    selected: Array,
-    weights: Weights,
-    *,
-    tol: float = 1e-7,
-    max_iter: int = 100,
-    start: Array | None = None,
-    powers: bool = False,
-) -> BinaryFit:
-    design = Design.build(features, weights.used_rows)
-    rows = design.source_rows(slice(None))
-    term = BinaryTerm(design, 2.0 * selected[rows] - 1, weights.values[rows], powers=powers)
-    try:
-        return fit_binary(term, tol=tol, max_iter=max_iter, start=start)
-    except SeparationError as error:
-        raise SeparationError(
-            f"{error} Selection is then certain given the features, and nothing identifies a "
-            "correction. Leave out of selection_features any column that records, or follows "
-            "from, being selected."
-        ) from None
-
-
-def scored_rows(observed: Array, sample_weight: Any) -> tuple[Array, Array]:
+def scored_rows(observed: Array, sample_weight: WeightsLike) -> tuple[Array, Array]:
     """The mask of rows that a score is taken over, and their weights."""
     weight = read_sample_weight(sample_weight, len(observed))
     rows = observed & (weight > 0)
@@ -87,7 +84,7 @@ def scored_rows(observed: Array, sample_weight: Any) -> tuple[Array, Array]:
     return rows, weight[rows]
 
 
-def observed_r2(y: Array, prediction: Any, sample_weight: Any) -> float:
-    """R² on the rows with an outcome; ``prediction`` maps their mask to a value for every row."""
+def observed_r2(y: Array, predict: Callable[[Array], Array], sample_weight: WeightsLike) -> float:
+    """R² on the rows with an outcome; ``predict`` maps their mask to their predictions."""
     rows, weight = scored_rows(~np.isnan(y), sample_weight)
-    return float(r2_score(y[rows], prediction(rows)[rows], sample_weight=weight))
+    return float(r2_score(y[rows], predict(rows), sample_weight=weight))

@@ -10,8 +10,7 @@ from .._numerics.arrays import Array
 from .._numerics.features import Features
 from .._numerics.normal import density, mills, mills_slope
 from ..tables import Table, inference_columns
-from ._equations import Equations
-from ._result import Report
+from ._result import SelectionResult
 
 # A function of the selection index, with its first two derivatives.
 Curve = Callable[[Array], tuple[Array, Array, Array]]
@@ -55,41 +54,47 @@ def _index_effects(
     return effects, gradients
 
 
-def marginal_effects(
-    report: Report, equations: Equations, is_dummy: Array, frame: Frame, weight: Array
-) -> Table:
-    both, params = equations.outcome + equations.selection, report.fit.params
-    n_outcome, k = len(equations.outcome.names), len(equations.selection.names) + 1
-    where = equations.selection.positions_in(both)
-    population = np.zeros((len(both.names), 1 + len(params)))  # each effect, then its gradient
-    own = np.arange(n_outcome)
-    population[own, 0], population[own, 2 + k + own] = params[1 + k + own], 1.0
-    selected, probability = population.copy(), np.zeros(population.shape)
+def marginal_effects(result: SelectionResult, frame: Frame, weight: Array) -> Table:
+    """Each feature's mean effect on x·β, on x·β + ρσ·λ(z·γ) and on Φ(z·γ)."""
+    equations, params, is_dummy = result.equations, result.estimates.params, result.report.is_dummy
+    both, selection_at = equations.both, result.selection_place
+    own, where = np.arange(len(equations.outcome.names)), equations.selection.positions_in(both)
+    slopes_at = result.place(0).start + 1 + own
+    # By what is affected (population, selected, probability) and by feature.
+    effects, gradients = np.zeros((3, len(both.names))), np.zeros((3, len(both.names), len(params)))
+    effects[:2, own], gradients[:2, own, slopes_at] = params[slopes_at], 1.0
 
-    if report.is_corrected:
+    if result.is_corrected:
         features, weight = equations.selection.read_complete(frame), weight / weight.sum()
         source = np.array([column for column, _ in equations.selection.keys])
         siblings = {
             int(j): np.flatnonzero(source == source[j]) for j in np.flatnonzero(is_dummy[where])
         }
-        effects, gradients = _index_effects(_probability, features, params[:k], siblings, weight)
-        probability[where, : k + 1] = np.column_stack([effects, gradients])
-        effects, gradients = _index_effects(_mills, features, params[:k], siblings, weight)
-        selected[where, : k + 1] += report.fit.errors[0].mills * np.column_stack(
-            [effects, gradients]
+        on_index = (features, params[selection_at], siblings, weight)
+        effects[2, where], gradients[2, where, selection_at] = _index_effects(
+            _probability, *on_index
         )
-        selected[where, 1:] += np.outer(effects, report.mills_gradient(0))
+        on_mills, through_index = _index_effects(_mills, *on_index)
+        mills_coef = result.errors["inverse_mills"].value
+        effects[1, where] += mills_coef * on_mills
+        gradients[1, where, selection_at] += mills_coef * through_index
+        gradients[1, where] += np.outer(on_mills, result.mills_gradient(0))
 
-    rows = np.vstack([population[own], selected, probability[where]])
-    index = [("population", both.names[j]) for j in own]
-    index += [("selected", name) for name in both.names]
-    index += [("selection probability", both.names[j]) for j in where]
-    variance = ((rows[:, 1:] @ report.fit.covariance) * rows[:, 1:]).sum(axis=1)
+    shown = {
+        "population": own,
+        "selected": np.arange(len(both.names)),
+        "selection probability": where,
+    }
+    index = [(kind, both.names[j]) for kind, features_at in shown.items() for j in features_at]
+    estimate = np.hstack([effects[i, at] for i, at in enumerate(shown.values())])
+    variance = np.hstack(
+        [result.delta_variance(gradients[i, at]) for i, at in enumerate(shown.values())]
+    )
     dummies = [name for name, flag in zip(both.names, is_dummy, strict=True) if flag]
     return Table(
         "Average marginal effects",
         ("effect on", "feature"),
         index,
-        inference_columns(rows[:, 0], np.sqrt(np.where(variance > 0, variance, np.nan)), report.df),
-        notes=[f"A change from 0 to 1: {', '.join(dummies)}."] * bool(dummies),
+        inference_columns(estimate, np.sqrt(np.where(variance > 0, variance, np.nan)), result.df),
+        notes=[f"A change from 0 to 1: {', '.join(dummies)}."] if dummies else [],
     )

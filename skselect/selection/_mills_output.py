@@ -1,36 +1,44 @@
 """The output that ``HeckmanRegressor`` and ``InverseMillsTransformer`` share."""
 
-from typing import Any
+from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array
 from .._numerics.features import Features
+from .._typing import (
+    TableLike,
+)
 
 
-class MillsOutputMixin(TransformerMixin):
+class MillsOutputMixin(TransformerMixin, ABC):
+    """Transforms X to the outcome features and the inverse Mills ratio."""
+
+    @abstractmethod
     def _outcome_encoding(self) -> Encoding:
-        raise NotImplementedError
+        """How the fit reads the outcome features."""
 
+    @abstractmethod
     def _mills(self, frame: Frame) -> Array:
-        raise NotImplementedError
+        """Each row's inverse Mills ratio."""
 
     def _with_mills(self, frame: Frame, ratio: Array) -> Array:
         features = self._outcome_encoding().read(frame)
         return (features + Features.single(ratio, "inverse_mills")).to_array()
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: TableLike) -> Array:
         """The outcome features, then the inverse Mills ratio.
 
         A missing value in a column that the selection equation does not use stays missing.
         """
-        frame = Frame.for_predict(self, X)
+        frame = self.read_frame(X)
         return self._with_mills(frame, self._mills(frame))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """The outcome features' names, then "inverse_mills"."""
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         encoding = self._outcome_encoding()

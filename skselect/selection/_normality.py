@@ -11,7 +11,10 @@ from .._numerics.weights import Weights
 
 
 def normality_test(probit: BinaryFit, weights: Weights) -> HypothesisTest:
-    """Test whether the index's square and cube help to predict selection."""
+    """Test whether the index's square and cube help to predict selection.
+
+    It is a Wald test on their two scores, less their projection on the probit's own.
+    """
     last = probit.maximum.last
     partial_out = np.hstack([-last.information[-2:, :-2] @ probit.covariance, np.eye(2)])
     variance = partial_out @ last.information @ partial_out.T

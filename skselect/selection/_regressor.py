@@ -1,35 +1,38 @@
 """Heckman's model for a continuous outcome."""
 
-from typing import Any
-
-import numpy as np
-from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
-from .._base import require_as_in_fit
+from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.options import check_number
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_sample_weight
-from .._numerics.arrays import Array, row_blocks
-from .._numerics.normal import mills, mills_slope
-from .._numerics.weights import Weights
+from .._numerics.arrays import Array
+from .._numerics.normal import mills
+from .._typing import (
+    ColumnSpec,
+    GroupsLike,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from ..tables import Table
-from ._base import SelectionData
-from ._equations import observed_r2
+from ._equations import observed_r2, read_side
+from ._families.normal import NormalFamily
 from ._marginal_effects import marginal_effects
 from ._mills_output import MillsOutputMixin
-from ._selected_quantile import selected_quantile
+from ._prediction_interval import prediction_interval
+from ._problem import FitOptions
+from ._result import SelectionResult
 from ._single_outcome import SingleOutcomeModel
-
-_SIDE = {"population": 0, "selected": 1, "unselected": -1}
 
 
 class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     """Linear regression for an outcome that is seen only in a self-selected sample.
 
     The model is ``y = x·β + e``, observed if ``z·γ + u > 0``, with e and u jointly normal:
-    sd(e) = σ, sd(u) = 1 and correlation ρ. Mark an unobserved outcome as missing in ``y``.
+    sd(e) = σ, sd(u) = 1 and correlation ρ. Among the selected, the mean of e is ρσ·λ, where
+    λ = φ(z·γ) / Φ(z·γ) is the inverse Mills ratio. Mark an unobserved outcome as missing in ``y``.
 
     Parameters
     ----------
@@ -80,6 +83,11 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     n_iter_ : int
     converged_ : bool
 
+    References
+    ----------
+    Heckman, J. J. (1979). Sample selection bias as a specification error. Econometrica 47,
+    153-161.
+
     Examples
     --------
     >>> from skselect import HeckmanRegressor
@@ -93,8 +101,8 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     def __init__(
         self,
         *,
-        selection_features: Any = None,
-        outcome_features: Any = None,
+        selection_features: ColumnSpec = None,
+        outcome_features: ColumnSpec = None,
         method: str = "two-step",
         prediction: str = "population",
         covariance: str = "classical",
@@ -115,104 +123,72 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         self.tol = tol
         self.weight_type = weight_type
 
-    def _read_outcome(self, y: Any, weight: Array) -> Array:
-        return read_outcome(y, len(weight))
+    def _options(self) -> tuple[FitOptions, tuple[str, str]]:
+        options = self._shared_options(NormalFamily(), self.method)
+        return options, (f"Heckman selection model, {options.method_name}", "Least squares")
 
-    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
-        self._is_dummy = data.is_dummy
-        method = "two-step" if self._is_two_step else "maximum likelihood"
-        title = (
-            f"Heckman selection model, {method}" if self._report.is_corrected else "Least squares"
-        )
-        return title, self._counts(data, weights)
+    def _read_outcome(self, y: TargetLike | None, weight: Array) -> tuple[Array, dict[str, str]]:
+        return read_outcome(y, len(weight)), {}
 
-    def _publish(self, data: SelectionData, weights: Weights) -> None:
-        super()._publish(data, weights)
-        error = self._report.fit.errors[0]
-        self.sigma_, self.sigma_se_ = error.sigma, error.sigma_se
-        self.mills_coef_, self.mills_coef_se_ = error.mills, error.mills_se
+    def _set_attributes(self, result: SelectionResult) -> None:
+        super()._set_attributes(result)
+        self.sigma_, self.sigma_se_ = result.errors["sigma"]
+        self.mills_coef_, self.mills_coef_se_ = result.errors["inverse_mills"]
 
-    def _outcome_encoding(self) -> Any:
-        return self._equations.outcome
+    def _outcome_encoding(self) -> Encoding:
+        return self.result_.equations.outcome
 
     def _mills(self, frame: Frame) -> Array:
-        return mills(self._selection_index(frame))
+        return mills(self.result_.selection_index(frame))
 
-    def _mean(self, frame: Frame, side: int, rows: Array | None = None) -> Array:
-        mean = self._outcome_index(frame, rows)
-        if side and self.mills_coef_:
-            mean += side * self.mills_coef_ * mills(side * self._selection_index(frame, rows))
-        return mean
-
-    def predict(self, X: Any, prediction: str | None = None) -> Array:
+    def predict(self, X: TableLike, prediction: str | None = None) -> Array:
         """The mean outcome of the population, the selected or the unselected at each row.
 
         ``prediction`` overrides the constructor's choice.
         """
-        return self._mean(Frame.for_predict(self, X), _SIDE[self._kind(prediction)])
+        frame = self.read_frame(X)
+        return self.result_.mean(frame, read_side(self.prediction, prediction))
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None
+        self,
+        X: TableLike,
+        y: TargetLike | None = None,
+        sample_weight: WeightsLike = None,
+        clusters: GroupsLike = None,
     ) -> Array:
         """Fit, then transform the same rows."""
         return self.fit(X, y, sample_weight, clusters).transform(X)
 
-    def predict_interval(self, X: Any, prediction: str | None = None, level: float = 0.95) -> Array:
+    def predict_interval(
+        self, X: TableLike, prediction: str | None = None, level: float = 0.95
+    ) -> Array:
         """Bounds, (n_samples, 2), that hold a new outcome with probability ``level``.
 
         They allow for the estimates' uncertainty and, among the selected or the unselected, for
         the skew that selection gives the errors.
         """
         check_number("level", level, 1)
-        frame, side = Frame.for_predict(self, X), _SIDE[self._kind(prediction)]
-        side *= self.mills_coef_ != 0
-        mean, tail = self._mean(frame, side), (1 - level) / 2
-        ratio = slope = np.zeros(frame.n_rows)
-        offsets = np.array([[1.0], [-1.0]]) * ndtri(tail)
-        if side:
-            margin, rho = side * self._selection_index(frame), side * self.rho_
-            ratio = mills(margin)
-            slope = mills_slope(margin, ratio)
-            bounds = [selected_quantile(margin, rho, tail), -selected_quantile(margin, -rho, tail)]
-            offsets = np.array(bounds) - rho * ratio
-        spread = 1 - self.rho_**2 * slope
-        uncertainty = self._mean_variance(frame, side, side * ratio, slope)
-        return (mean + offsets * np.sqrt(self.sigma_**2 + uncertainty / spread)).T
+        frame, side = self.read_frame(X), read_side(self.prediction, prediction)
+        return prediction_interval(self.result_, frame, side, level)
 
-    def _mean_variance(self, frame: Frame, side: int, ratio: Array, slope: Array) -> Array:
-        """The delta method, row by row."""
-        report, place = self._report, self._report.place(0)
-        outcome = self._equations.outcome.read(frame)
-        selection = self._equations.selection.read(frame) if side else None
-        variance = np.empty(frame.n_rows)
-        for rows in row_blocks(frame.n_rows, 2048):
-            gradient = np.outer(report.mills_gradient(0), ratio[rows])
-            gradient[place.start] = 1.0
-            outcome.read(rows, gradient[place][1:])
-            if selection is not None:
-                gradient[0] = 1.0
-                selection.read(rows, gradient[1 : place.start])
-                gradient[: place.start] *= -self.mills_coef_ * slope[rows]
-            variance[rows] = np.einsum("in,in->n", report.fit.covariance @ gradient, gradient)
-        return np.abs(variance)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> float:
         """R² of the *selected* prediction on the rows with an outcome.
 
         The population prediction would lose to plain least squares on those rows.
         """
-        frame = Frame.for_predict(self, X)
+        frame = self.read_frame(X)
         outcome = read_outcome(y, frame.n_rows)
-        return observed_r2(outcome, lambda rows: self._mean(frame, 1, rows), sample_weight)
+        return observed_r2(outcome, lambda rows: self.result_.mean(frame, 1, rows), sample_weight)
 
-    def marginal_effects(self, X: Any, sample_weight: Any = None) -> Table:
+    def marginal_effects(self, X: TableLike, sample_weight: WeightsLike = None) -> Table:
         """Average effects over the rows of X, with delta-method standard errors.
 
         They are given on the population outcome, the selected outcome and the probability of
         selection. A dummy goes from 0 to 1, and a category from its first level. Each column
         moves alone: the effect of a column does not include that of its square.
         """
-        frame = Frame.for_predict(self, X)
-        require_as_in_fit(self, sample_weight=sample_weight)
-        weight = read_sample_weight(sample_weight, frame.n_rows)
-        return marginal_effects(self._report, self._equations, self._is_dummy, frame, weight)
+        frame = self.read_frame(X)
+        self.result_.require_as_in_fit(sample_weight=sample_weight)
+        return marginal_effects(
+            self.result_, frame, read_sample_weight(sample_weight, frame.n_rows)
+        )

@@ -9,8 +9,10 @@ from .._numerics.newton import Maximum, Objective, anchored, invert, maximize
 from ._likelihood import Likelihood
 
 BOUNDARY = 7.0  # in atanh(ρ): |ρ| = 0.999998
+# In atanh(ρ), up to |ρ| = 0.998: close near 0, where maxima are narrow, and sparse further out.
 _HALF_GRID = np.array([0.3, 0.6, 0.95, 1.4, 2.0, 2.7, 3.5])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
+_HOPELESS = 10  # log-likelihood points behind at the grid's end, which the rest cannot make up
 
 
 def walk_profile(
@@ -69,7 +71,7 @@ def other_starts(
                     yield max(rising, point, key=lambda m: m.value).params
                     rising = None
             # Still rising at the grid's end: worth following only if it is not far behind.
-            if rising is not None and rising.value > objective(known.params).value - 10:
+            if rising is not None and rising.value > objective(known.params).value - _HOPELESS:
                 yield rising.params
 
 

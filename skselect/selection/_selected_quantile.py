@@ -8,11 +8,14 @@ from .._numerics.arrays import Array
 from .._numerics.bivariate_normal import log_bivariate_cdf
 from .._numerics.normal import LOG_ROOT_2PI, mills
 
-_KNOTS = 512
+_KNOTS = 512  # of a spline that is then right to 1e-6
 
 
 def selected_quantile(index: Array, rho: float, level: float) -> Array:
-    """The ``level`` quantile of e given u > -index, where corr(u, e) = rho and level ≤ 0.5."""
+    """The ``level`` quantile of e given u > -index, where corr(u, e) = rho and level ≤ 0.5.
+
+    It solves Φ₂(e, index; -rho) = level · Φ(index), for each entry of ``index``.
+    """
     if len(index) > _KNOTS:  # a smooth function of the index alone, and flat beyond 9
         index = np.minimum(index, 9.0)
         low, high = np.arcsinh([index.min() - 0.01, index.max() + 0.01])

@@ -1,85 +1,55 @@
-"""A selection index from a probit or from any classifier."""
+"""The first step of the estimators that take any model of selection."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from scipy.special import ndtri
-from sklearn.exceptions import ConvergenceWarning
+from scipy.special import ndtr
 
-from .._base import Diagnostic
-from .._inputs.encoding import Encoding
+from .._diagnostics import Diagnostic
 from .._inputs.frame import Frame
-from .._inputs.learner_input import LearnerInput
 from .._inputs.specs import resolve_columns
-from .._models.learners import FittedClassifier, check_classifier, cross_fit_classifier
+from .._models.learners import CrossFitting
+from .._models.probability_fit import (
+    IndexFit,
+    ProbabilityFit,
+    ProbabilityInput,
+    check_probability_model,
+    read_probability_input,
+)
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
-from ._checks import crowding_diagnostics, misfit_diagnostics, separation_diagnostics
-from ._equations import fit_probit
+from .._typing import ColumnSpec, Learner
+from ._checks import misfit_diagnostics, overlap_diagnostics, separation_diagnostics, supported_rows
+from ._equations import SELECTION
 from ._normality import normality_test
 
 
-@dataclass(frozen=True)
-class ProbitScore:
-    encoding: Encoding
-    coef: Array  # on [1, features]
-
-    def index(self, frame: Frame) -> Array:
-        return self.encoding.index(frame, self.coef[1:], self.coef[0])
-
-
-@dataclass(frozen=True)
-class ClassifierScore:
-    reader: LearnerInput
-    classifier: FittedClassifier
-
-    def index(self, frame: Frame) -> Array:
-        return ndtri(self.classifier.probability(self.reader.read(frame)))
+def read_selection_input(
+    model: str | Learner, features: ColumnSpec, frame: Frame, cross_fitting: CrossFitting
+) -> tuple[ProbabilityInput, list[int]]:
+    """The model's input, and the positions of its columns."""
+    check_probability_model(model, SELECTION)
+    columns = resolve_columns(features, frame, "selection_features")
+    own = read_probability_input(
+        model, SELECTION, frame, columns, cross_fitting, tests_normality=True
+    )
+    return own, columns
 
 
 @dataclass(frozen=True)
-class ScoreInput:
-    """The selection features of the training rows, in the form that the model takes."""
+class SelectionScore:
+    """A fitted model of selection, checked on its training rows."""
 
-    reader: Encoding | LearnerInput
-    X: Any
+    fit: ProbabilityFit
+    index: Array  # (n_rows,) Φ⁻¹ of the probability; cross-fitted for a classifier
+    is_supported: Array
+    diagnostics: tuple[Diagnostic, ...]
 
     @classmethod
-    def read(cls, estimator: Any, frame: Frame) -> "ScoreInput":
-        model = estimator.selection_model
-        check_classifier("selection_model", model, ("probit",))
-        columns = resolve_columns(estimator.selection_features, frame, "selection_features")
-        if isinstance(model, str):
-            encoding = Encoding.learn(frame, columns)
-            return cls(encoding, encoding.read_complete(frame))
-        reader = LearnerInput.learn(frame, columns, model)
-        return cls(reader, reader.read(frame))
-
-    def fit(
-        self, estimator: Any, selected: Array, weights: Weights
-    ) -> tuple[ProbitScore | ClassifierScore, Array, list[Diagnostic]]:
-        """The score, the training rows' index (cross-fitted for a classifier), and findings."""
-        if isinstance(self.reader, LearnerInput):
-            classifier, probability = cross_fit_classifier(
-                estimator.selection_model,
-                self.X,
-                selected,
-                weights,
-                estimator.cv,
-                estimator.random_state,
-                estimator.n_jobs,
-            )
-            return ClassifierScore(self.reader, classifier), ndtri(probability), []
-        probit = fit_probit(self.X, selected, weights, powers=True)
-        coef = probit.term.design.basis.to_raw @ probit.params
-        diagnostics = separation_diagnostics(
-            np.array(self.X.names, dtype=object)[probit.diverging[1:]]
-        )
-        diagnostics += misfit_diagnostics(normality_test(probit, weights), weights)
-        diagnostics += crowding_diagnostics(self.reader, weights)
-        if not probit.maximum.converged:
-            diagnostics.append(
-                Diagnostic("The selection probit did not converge.", ConvergenceWarning)
-            )
-        return ProbitScore(self.reader, coef), self.X.dot(coef[1:], coef[0]), diagnostics
+    def of(cls, fit: ProbabilityFit, weights: Weights) -> "SelectionScore":
+        index, diagnostics = fit.probit_index, fit.diagnostics()
+        if isinstance(fit, IndexFit):
+            diagnostics += separation_diagnostics(fit.diverging_names)
+            diagnostics += misfit_diagnostics(normality_test(fit.binary, weights), weights)
+        is_supported = supported_rows(ndtr(index), weights)
+        diagnostics += overlap_diagnostics(is_supported, weights, "selected")
+        return cls(fit, index, is_supported, tuple(diagnostics))

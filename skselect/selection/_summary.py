@@ -1,94 +1,86 @@
 """A selection model's summary table."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from .._base import Diagnostic
-from .._numerics.arrays import Array
-from ..tables import Table, inference_columns
-from ._result import Report
+from ..tables import Table, critical_value, inference_columns
+from ._estimates import Estimate
+from ._result import SelectionResult
+
+_WEAK_EXCLUSION = 10  # chi2 / df; the usual rule of thumb for instruments
 
 
-def _remarks(report: Report) -> list[str]:
-    if not report.is_corrected:
+def summary_table(result: SelectionResult, effects: Mapping[str, Estimate] | None = None) -> Table:
+    """Any ``effects``, the outcome equations with their errors, and the selection equation."""
+    rows = [("effects", name, estimate) for name, estimate in (effects or {}).items()]
+    rho_rows = []
+    for i, (name, errors) in enumerate(
+        zip(result.equation_names, result.estimates.errors, strict=True)
+    ):
+        rows += _coefficient_rows(result, result.place(i))
+        if result.is_corrected:
+            rho_rows.append(len(rows) + list(errors.estimates).index("rho"))
+            rows += [(name, term, estimate) for term, estimate in errors.estimates.items()]
+    if result.is_corrected:
+        rows += _coefficient_rows(result, result.selection_place)
+
+    estimate, se = np.array([estimate for _, _, estimate in rows]).T
+    columns = inference_columns(estimate, se, result.df)
+    for i in rho_rows:
+        if se[i] > 0:  # on the atanh scale, so that the interval stays within ±1
+            margin = critical_value(result.df) * se[i] / (1 - estimate[i] ** 2)
+            bounds = np.tanh(np.arctanh(estimate[i]) + np.array([-margin, margin]))
+            columns["lower_95"][i], columns["upper_95"][i] = bounds
+    index = [(equation, term) for equation, term, _ in rows]
+    notes = [diagnostic.message for diagnostic in result.diagnostics] + _remarks(result)
+    facts = {**result.report.facts, **_test_facts(result)}
+    return Table(result.report.title, ("equation", "term"), index, columns, facts, notes)
+
+
+def _coefficient_rows(result: SelectionResult, place: slice) -> list[tuple[str, str, Estimate]]:
+    parts = (result.labels[place], result.estimates.params[place], result.standard_errors[place])
+    return [(*label, Estimate(value, se)) for label, value, se in zip(*parts, strict=True)]
+
+
+def _test_facts(result: SelectionResult) -> dict[str, object]:
+    if not result.is_corrected:
+        return {}
+    fit = result.estimates
+    facts: dict[str, object] = {
+        "converged": f"{'yes' if fit.converged else 'no'}, {fit.n_iter} iterations"
+    }
+    if not np.isnan(fit.log_likelihood):
+        facts["log-likelihood"] = f"{fit.log_likelihood:,.3f}"
+        facts["no selection (likelihood ratio)"] = result.likelihood_ratio_test()
+    if fit.two_step_test is not None:
+        facts["agreement with the two-step"] = fit.two_step_test
+    facts["no selection (Wald)"] = result.selection_test()
+    facts["strength of excluded columns"] = result.exclusion_test()
+    facts["collinearity of Mills ratio"] = "R2 = " + ", ".join(
+        f"{r2:.3f}" for r2 in fit.collinearity
+    )
+    facts["normality of probit"] = result.report.normality
+    return facts
+
+
+def _remarks(result: SelectionResult) -> list[str]:
+    if not result.is_corrected:
         return ["Every outcome is observed, so this is a plain regression with no correction."]
     remarks = []
-    selection, exclusion = report.selection_test(), report.exclusion_test()
+    selection, exclusion = result.selection_test(), result.exclusion_test()
     if selection.p_value < 0.05:
         remarks.append("The test finds selection on unobservables: a plain regression is biased.")
     elif not selection.reason:
         remarks.append("The test finds no selection on unobservables, which does not rule it out.")
-    if report.has_exclusion and exclusion.statistic < 10 * exclusion.df:
+    if result.has_exclusion and exclusion.statistic < _WEAK_EXCLUSION * exclusion.df:
         remarks.append(
             "The excluded columns predict selection weakly (chi2 / df is below 10), so the "
             "correction is imprecise and leans on normality."
         )
-    if report.normality.p_value < 0.05:
+    if result.report.normality.p_value < 0.05:
         remarks.append(
             "The probit fails the normality test, so the inverse Mills ratio may have the "
             "wrong shape. Try more terms in the selection equation."
         )
     return remarks
-
-
-def summary_table(
-    report: Report,
-    title: str,
-    counts: dict[str, Any],
-    diagnostics: list[Diagnostic],
-    extra: tuple[tuple[str, str, float, float], ...] = (),
-) -> Table:
-    fit, k = report.fit, len(report.selection_names) + 1
-    values = list(zip(fit.params, report.standard_errors, strict=True))
-    rows = list(extra)
-    for i, (equation, error) in enumerate(zip(report.equations, fit.errors, strict=True)):
-        rows += [
-            (*label, *value)
-            for label, value in zip(
-                report.labels[report.place(i)], values[report.place(i)], strict=True
-            )
-        ]
-        if "inverse_mills" in fit.error_names or "sigma" in fit.error_names:
-            rows.append((equation, "inverse_mills", error.mills, error.mills_se))
-            rows.append((equation, "sigma", error.sigma, error.sigma_se))
-        if report.is_corrected:
-            rows.append((equation, "rho", error.rho, error.rho_se or np.nan))
-    if report.is_corrected:
-        rows += [
-            (*label, *value) for label, value in zip(report.labels[:k], values[:k], strict=True)
-        ]
-    index = [row[:2] for row in rows]
-    columns = inference_columns([row[2] for row in rows], [row[3] for row in rows], report.df)
-    _bound_rho(report, rows, columns)
-
-    facts = {**counts, "standard errors": report.covariance_name}
-    if report.is_corrected:
-        facts["converged"] = f"{'yes' if fit.converged else 'no'}, {fit.n_iter} iterations"
-        if not np.isnan(fit.log_likelihood):
-            facts["log-likelihood"] = f"{fit.log_likelihood:,.3f}"
-            facts["no selection (likelihood ratio)"] = report.likelihood_ratio_test()
-        if fit.two_step_test is not None:
-            facts["agreement with the two-step"] = fit.two_step_test
-        facts["no selection (Wald)"] = report.selection_test()
-        facts["strength of excluded columns"] = report.exclusion_test()
-        facts["collinearity of Mills ratio"] = "R2 = " + ", ".join(
-            f"{value:.3f}" for value in fit.collinearity
-        )
-        facts["normality of probit"] = report.normality
-    notes = [diagnostic.message for diagnostic in diagnostics] + _remarks(report)
-    return Table(title, ("equation", "term"), index, columns, facts, notes)
-
-
-def _bound_rho(
-    report: Report, rows: list[tuple[str, str, float, float]], columns: dict[str, Array]
-) -> None:
-    """Take ρ's interval on the atanh scale, so that it stays within ±1."""
-    rhos = {
-        (name, "rho", e.rho) for name, e in zip(report.equations, report.fit.errors, strict=True)
-    }
-    for i, (equation, term, rho, se) in enumerate(rows):
-        if (equation, term, rho) in rhos and se > 0:
-            margin = (columns["upper_95"][i] - rho) / (1 - rho**2)
-            bounds = np.tanh(np.arctanh(rho) + np.array([-margin, margin]))
-            columns["lower_95"][i], columns["upper_95"][i] = bounds

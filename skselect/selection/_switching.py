@@ -1,16 +1,13 @@
 """The Roy model: two potential outcomes and a choice between them."""
 
-from typing import Any, Self
-
 import numpy as np
-from scipy.special import ndtr, ndtri
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import count_text
-from .._inputs.frame import Frame
-from .._inputs.groups import FOLD_HINT, Treatment
+from .._inputs.groups import Treatment
 from .._inputs.options import check_choice, read_prediction
 from .._inputs.outcome_leak import refuse_outcome_columns
 from .._inputs.specs import resolve_column
@@ -18,16 +15,22 @@ from .._inputs.targets import read_outcome
 from .._inputs.weights import read_sample_weight, read_weights
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._numerics.normal import density, mills
-from .._numerics.variance import variances
-from .._numerics.weights import Weights
-from ..exceptions import EstimationError
+from .._numerics.normal import mills
+from .._typing import (
+    ColumnSpec,
+    GroupsLike,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
 from ..tables import Table, inference_columns
-from ._base import SelectionData, SelectionModel
-from ._checks import supported_rows
-from ._design import Equation
+from ._base import SelectionModel
+from ._equation_design import Equation
 from ._equations import Equations
+from ._families.normal import NormalFamily
+from ._result import SelectionResult
 from ._summary import summary_table
+from ._treatment_effects import SwitchingProblem, SwitchingResult
 
 _STATES = ("untreated", "treated")
 
@@ -72,19 +75,25 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
     intercept_, intercept_se_, mills_coef_, mills_coef_se_ : ndarray of shape (2,)
     sigma_, sigma_se_, rho_, rho_se_ : ndarray of shape (2,)
         The other attributes are those of :class:`HeckmanRegressor`.
+
+    References
+    ----------
+    Lee, L.-F. (1978). Unionism and wage rates: a simultaneous equations model with qualitative
+    and limited dependent variables. International Economic Review 19, 415-433.
+
+    Heckman, J. J., Tobias, J. L. and Vytlacil, E. (2001). Four parameters of interest in the
+    evaluation of social programs. Southern Economic Journal 68, 210-223.
     """
 
-    _rare_state = "seen in one of the two states"
-    att_: float
-    att_se_: float
+    result_: SwitchingResult
 
     def __init__(
         self,
-        treatment: Any,
+        treatment: str | int,
         *,
-        treated_label: Any = None,
-        selection_features: Any = None,
-        outcome_features: Any = None,
+        treated_label: object = None,
+        selection_features: ColumnSpec = None,
+        outcome_features: ColumnSpec = None,
         regimes: str = "separate",
         method: str = "two-step",
         prediction: str = "untreated",
@@ -107,153 +116,88 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self.tol = tol
         self.weight_type = weight_type
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
-        """Fit to X, which holds the treatment, and a complete ``y``.
-
-        ``sample_weight`` and ``clusters`` are as in :meth:`HeckmanRegressor.fit`.
-        """
-        return self._fit(self._prepare(X, y, sample_weight, clusters))
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> SelectionData:
-        self._check_options()
+    def prepare(
+        self,
+        X: TableLike,
+        y: TargetLike | None,
+        sample_weight: WeightsLike,
+        clusters: GroupsLike = None,
+    ) -> SwitchingProblem:
+        options = self._shared_options(NormalFamily(), self.method)
         check_choice("regimes", self.regimes, ("separate", "common"))
         check_choice("prediction", self.prediction, _STATES)
-        frame = Frame.for_fit(self, X)
+        frame = self.read_frame(X, reset=True)
         outcome = read_outcome(y, frame.n_rows, complete=True)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
-        weight = weights.values
         column = resolve_column(self.treatment, frame, "treatment")
-        self._equations = equations = Equations.learn(self, frame, column)
-        both = equations.outcome + equations.selection
-        features, positions = both.read_complete(frame), equations.selection.positions_in(both)
-        self._treatment = Treatment.learn(frame, column, self.treated_label, weight)
-        treated, own = self._treatment.read(frame, weight), equations.outcome.read(frame)
+        equations = Equations.learn(frame, self.selection_features, self.outcome_features, column)
+        features = equations.both.read_complete(frame)
+        positions = equations.selection.positions_in(equations.both)
+        treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
+        treated, selection = treatment.read(frame, weights.values), equations.selection.read(frame)
+        refuse_outcome_columns(selection, outcome[None], "selection_features")
+        regressors = covariates = equations.outcome.read(frame)
         if self.regimes == "separate":
-            arms = {
-                state: Equation(features, len(own), positions, rows, outcome)
+            own = {
+                state: Equation(features, len(regressors), positions, rows, outcome)
                 for state, rows in zip(_STATES, (~treated, treated), strict=True)
             }
         else:
-            dummy = Features.single(treated, self._treatment.name)
-            own, everyone = dummy + own, np.ones(frame.n_rows, dtype=bool)
-            arms = {
-                "outcome": Equation(dummy + features, len(own), positions + 1, everyone, outcome)
-            }
-        selection = equations.selection.read(frame)
-        refuse_outcome_columns(selection, outcome[None], "selection_features")
-        return SelectionData(selection, treated, arms, own, weights)
-
-    def _check_sample(self, selected: Array, weight: Array) -> bool:
-        if not (weight @ selected and weight @ ~selected):
-            raise EstimationError(f"One treatment group is empty. {FOLD_HINT}")
-        return False
-
-    def _supported(self, probability: Array, weights: Weights) -> Array:
-        return supported_rows(probability, weights) & supported_rows(1 - probability, weights)
-
-    def _describe(self, data: SelectionData, weights: Weights) -> tuple[str, dict[str, Any]]:
-        method = "two-step" if self._is_two_step else "maximum likelihood"
-        return f"Switching regression, {self.regimes} regimes, {method}", {
-            "treatment": f"{self._treatment.name} = {self._treatment.values[1]}",
-            "treated": count_text(weights, data.selected),
-            "untreated": count_text(weights, ~data.selected),
-        }
-
-    def _publish(self, data: SelectionData, weights: Weights) -> None:
-        report, k = self._report, len(self._equations.outcome.names)
-        params, identity = report.fit.params, np.eye(len(report.fit.params))
-        arms = [0, len(report.equations) - 1]
-        # Each state's intercept and slopes as linear functions of the parameters.
-        states = np.array([identity[report.place(arm)] for arm in arms])
-        if self.regimes == "common":
-            states[1, 0] += states[1, 1]
-            states = np.delete(states, 1, axis=1)
-        coef, se = states @ params, self._standard_errors(states)
-        self.intercept_, self.coef_ = coef[:, 0], coef[:, 1:]
-        self.intercept_se_, self.coef_se_ = se[:, 0], np.where(se[:, 1:] > 0, se[:, 1:], np.nan)
-        self.outcome_feature_names_ = np.array(
-            data.outcome.names[len(data.outcome) - k :], dtype=object
+            dummy, everyone = Features.single(treated, treatment.name), np.ones_like(treated)
+            regressors, features = dummy + covariates, dummy + features
+            own = {"outcome": Equation(features, len(regressors), positions + 1, everyone, outcome)}
+        title = f"Switching regression, {self.regimes} regimes, {options.method_name}"
+        return SwitchingProblem(
+            options=options,
+            equations=equations,
+            selection=selection,
+            selected=treated,
+            outcome=regressors,
+            outcome_equations=own,
+            titles=(title, title),
+            facts={},
+            treatment=treatment,
+            covariates=covariates,
+            weights=weights,
         )
-        errors = [report.fit.errors[arm] for arm in arms]
-        self.mills_coef_, self.mills_coef_se_ = np.array([[e.mills, e.mills_se] for e in errors]).T
-        self.sigma_, self.sigma_se_ = np.array([[e.sigma, e.sigma_se] for e in errors]).T
-        self.rho_, self.rho_se_ = np.array([[e.rho, e.rho_se] for e in errors]).T
-        self._gain_gradient = states[1] - states[0]
-        self._sorting_gradient = report.mills_gradient(arms[1]) - report.mills_gradient(arms[0])
-        self._check_identified()
-        self._average_effects(data, weights)
 
-    def _check_identified(self) -> None:
-        """A column that varies in one state only leaves the other's outcome unknown there."""
-        report = self._report
-        kept = [report.kept[report.place(arm)][1:] for arm in range(len(report.equations))]
-        lopsided = np.array(report.outcome_names, dtype=object)[kept[0] != kept[-1]]
-        if lopsided.size:
-            raise EstimationError(
-                f"Column {lopsided[0]!r} varies in one treatment group only, so the other group's "
-                "outcome at its values, and the effects, are not identified. Leave it out of "
-                "outcome_features, merge rare categories, or use regimes='common'."
-            )
+    def _set_attributes(self, result: SelectionResult) -> None:
+        super()._set_attributes(result)
+        assert isinstance(result, SwitchingResult)
+        states = result.states
+        se = np.sqrt(np.abs(result.delta_variance(states.coef_gradient)))
+        self.intercept_, self.coef_ = states.coef[:, 0], states.coef[:, 1:]
+        self.intercept_se_, self.coef_se_ = se[:, 0], np.where(se[:, 1:] > 0, se[:, 1:], np.nan)
 
-    def _standard_errors(self, gradients: Array) -> Array:
-        return np.sqrt(np.abs(((gradients @ self._report.fit.covariance) * gradients).sum(axis=-1)))
+        def by_state(name: str) -> Array:
+            return np.array([errors[name] for errors in states.errors]).T
 
-    def _average_effects(self, data: SelectionData, weights: Weights) -> None:
-        """Rows count by their probability of being in the group, so each average depends on the
-        covariates alone and its sampling error is independent of the estimates'."""
-        k, n_dummies = len(data.selection) + 1, len(data.outcome) - self.coef_.shape[1]
-        index = data.selection.dot(self.selection_coef_, self.selection_intercept_)
-        slopes = np.append(np.zeros(n_dummies), self.coef_[1] - self.coef_[0])
-        gain = data.outcome.dot(slopes, self.intercept_[1] - self.intercept_[0])
-        sorting, weight = self.mills_coef_[1] - self.mills_coef_[0], weights.values
-        probability, bell = ndtr(index), density(index)
-        for name, share, side in (
-            ("ate", 1.0, 0),
-            ("att", probability, 1),
-            ("atc", 1 - probability, -1),
-        ):
-            mass = weight * share
-            total, height = mass.sum(), side * bell
-            effect = (mass @ gain + sorting * (weight @ height)) / total
-            means = np.append(1.0, data.outcome.weighted_sums(mass)[n_dummies:] / total)
-            gradient = (
-                means @ self._gain_gradient + weight @ height / total * self._sorting_gradient
-            )
-            if side:
-                shift = weight * height * (gain - effect - sorting * index) / total
-                gradient[:k] += np.append(shift.sum(), data.selection.weighted_sums(shift))
-            deviation = (share * (gain - effect) + sorting * height) / total
-            sampling = variances(deviation[None], weights)[0]
-            setattr(self, f"{name}_", float(effect))
-            setattr(
-                self, f"{name}_se_", float(np.sqrt(self._standard_errors(gradient) ** 2 + sampling))
-            )
-            if name == "ate":
-                self._mean_gain = effect, gradient, sampling
+        self.mills_coef_, self.mills_coef_se_ = by_state("inverse_mills")
+        self.sigma_, self.sigma_se_ = by_state("sigma")
+        self.rho_, self.rho_se_ = by_state("rho")
+        self.ate_, self.ate_se_ = result.estimate("ATE")
+        self.att_, self.att_se_ = result.estimate("ATT")
+        self.atc_, self.atc_se_ = result.estimate("ATC")
         self.effect_, self.effect_se_ = self.att_, self.att_se_
 
-    def _statistic(self) -> float:
-        return self.effect_
-
-    def _potential_outcome(self, frame: Frame, state: int) -> Array:
-        return self._equations.outcome.index(frame, self.coef_[state], self.intercept_[state])
-
-    def predict(self, X: Any, prediction: str | None = None) -> Array:
+    def predict(self, X: TableLike, prediction: str | None = None) -> Array:
         """The population's mean "untreated" or "treated" outcome at each row's covariates."""
-        kind = read_prediction(self, prediction, _STATES)
-        return self._potential_outcome(Frame.for_predict(self, X), _STATES.index(kind))
+        frame, kind = self.read_frame(X), read_prediction(self.prediction, prediction, _STATES)
+        return self.result_.potential_outcome(frame, _STATES.index(kind))
 
-    def predict_potential_outcomes(self, X: Any) -> Array:
+    def predict_potential_outcomes(self, X: TableLike) -> Array:
         """The untreated and the treated mean outcome, of shape (n_samples, 2)."""
-        frame = Frame.for_predict(self, X)
-        return np.column_stack([self._potential_outcome(frame, state) for state in (0, 1)])
+        frame = self.read_frame(X)
+        return np.column_stack([self.result_.potential_outcome(frame, state) for state in (0, 1)])
 
-    def predict_effect(self, X: Any) -> Array:
+    def predict_effect(self, X: TableLike) -> Array:
         """The average effect at each row's covariates."""
         return np.diff(self.predict_potential_outcomes(X))[:, 0]
 
-    def marginal_treatment_effect(self, resistance: Any = None) -> Table:
+    def marginal_treatment_effect(self, resistance: ArrayLike | None = None) -> Table:
         """The effect at average covariates for those on the margin of being treated.
+
+        It is ATE - (ρ₁σ₁ - ρ₀σ₀) · Φ⁻¹(resistance).
 
         Parameters
         ----------
@@ -267,31 +211,27 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         )
         if levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
             raise ValueError("resistance must hold numbers strictly between 0 and 1.")
-        effect, gradient, sampling = self._mean_gain
-        u = -ndtri(levels)
-        se = self._standard_errors(gradient + np.outer(u, self._sorting_gradient))
-        estimate = effect + u * (self.mills_coef_[1] - self.mills_coef_[0])
+        result, u = self.result_, -ndtri(levels)
+        average, states = result.effects["ATE"], result.states
+        variance = result.delta_variance(average.gradient + np.outer(u, states.sorting_gradient))
+        se = np.sqrt(np.abs(variance) + average.sampling_variance)
+        columns = inference_columns(average.value + u * states.sorting, se, result.df)
         index = [(level,) for level in levels.tolist()]
-        columns = inference_columns(estimate, np.sqrt(se**2 + sampling), self._report.df)
         return Table("Marginal treatment effect", ("resistance",), index, columns)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> float:
         """R² of each row's mean outcome given its covariates and its own treatment."""
-        frame = Frame.for_predict(self, X)
+        frame, result = self.read_frame(X), self.result_
         weight = read_sample_weight(sample_weight, frame.n_rows)
-        state = self._treatment.read(frame, weight).astype(np.intp)
+        state = result.treatment.read(frame, weight).astype(np.intp)
         sign = 2 * state - 1
-        mean = np.choose(state, [self._potential_outcome(frame, own) for own in (0, 1)])
-        mean += self.mills_coef_[state] * sign * mills(sign * self._selection_index(frame))
-        return float(
-            r2_score(read_outcome(y, frame.n_rows, complete=True), mean, sample_weight=weight)
-        )
+        mean = np.choose(state, [result.potential_outcome(frame, own) for own in (0, 1)])
+        mean += self.mills_coef_[state] * sign * mills(sign * result.selection_index(frame))
+        outcome = read_outcome(y, frame.n_rows, complete=True)
+        return float(r2_score(outcome, mean, sample_weight=weight))
 
     def summary(self) -> Table:
         """The average effects, then coefficients, tests and diagnostics."""
         check_is_fitted(self)
-        effects = tuple(
-            ("effects", name.upper(), getattr(self, f"{name}_"), getattr(self, f"{name}_se_"))
-            for name in ("ate", "att", "atc")
-        )
-        return summary_table(self._report, *self._heading, self._diagnostics, effects)
+        result = self.result_
+        return summary_table(result, {name: result.estimate(name) for name in result.effects})

@@ -1,7 +1,16 @@
-"""Heckman's two-step estimator, for one or several outcome equations."""
+"""Heckman's (1979) two-step estimator, for one or several outcome equations.
+
+On an equation's rows, with s = ±1 the side of the selection rule and a = z·γ,
+
+    E[y] = x·β + ρσ · λ,    Var[y] = σ² (1 - ρ² δ),
+    λ = s · φ(a) / Φ(s·a),  δ = -dλ/da = λ (λ + a).
+
+A probit gives γ, and least squares of y on w = [x, λ] gives β and ρσ. Every sum is read from the
+cross-products of the equation's design, whose last feature is y, and of λ.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,110 +21,128 @@ from .._numerics.newton import invert
 from .._numerics.normal import mills, mills_slope
 from .._numerics.variance import Sandwich
 from ..exceptions import EstimationError
-from ._design import EquationDesign, ErrorModel, SelectionDesign, SelectionFit
+from ._equation_design import EquationDesign, SelectionDesign
+from ._estimates import ErrorModel, Estimate, SelectionEstimates
+
+_EXACTLY_COLLINEAR = 1e-12  # the share of Σλ² that is left by rounding alone
+_EXACT_FIT = 1e-7  # the same for a residual, relative to y
 
 
 @dataclass(frozen=True)
 class MillsMoments:
-    """Weighted cross-products of an arm's columns followed by λ."""
+    """Cross-products of c = [the design's columns, λ], each (width + 1, width + 1)."""
 
-    plain: Array
-    sloped: Array | None  # with δ = -dλ/d(index) as a further weight
-    slope_sum: float
-    collinearity: float
+    plain: Array  # Σ weight · c cᵀ
+    sloped: Array | None  # Σ weight · δ · c cᵀ
+    slope_sum: float  # Σ weight · δ
+    collinearity: float  # R² of λ on the outcome's columns
 
 
-def _with_mills(arm: EquationDesign, selection: Array) -> Iterator[tuple[slice, Array, Array]]:
-    coef = arm.selection_map @ selection
-    for positions, block in arm.term.design.blocks(spare=1):
-        sign = arm.term.sign[positions]
+def _with_mills(equation: EquationDesign, selection: Array) -> Iterator[tuple[slice, Array, Array]]:
+    """Per block: positions, c as (width + 1, n_block), and δ."""
+    coef = equation.selection_map @ selection
+    for positions, block in equation.design.blocks(spare=1):
+        sign = equation.selection_term.sign[positions]
         margin = sign * (coef @ block[:-1])
         ratio = mills(margin)
         block[-1] = sign * ratio
         yield positions, block, mills_slope(margin, ratio)
 
 
-def mills_moments(arm: EquationDesign, selection: Array, *, sloped: bool) -> MillsMoments:
-    size = arm.term.design.width + 1
+def mills_moments(equation: EquationDesign, selection: Array, *, sloped: bool) -> MillsMoments:
+    """One pass over the rows, at the probit's working coefficients ``selection``."""
+    size = equation.design.width + 1
     plain, weighted, slope_sum = np.zeros((size, size)), np.zeros((size, size)), 0.0
-    for positions, block, slope in _with_mills(arm, selection):
-        weight = arm.term.weight[positions]
+    for positions, block, slope in _with_mills(equation, selection):
+        weight = equation.weight[positions]
         plain += gram(block, weight)
         slope_sum += weight @ slope
         if sloped:
             weighted += gram(block, weight * slope)
 
-    k = len(arm.outcome.from_raw)
-    cross = plain[:k, -1]
-    unexplained = plain[-1, -1] - cross @ np.linalg.solve(plain[:k, :k], cross)
-    if not unexplained > 1e-12 * plain[-1, -1]:
+    k = equation.n_coef
+    cross, squares = plain[:k, -1], plain[-1, -1]
+    unexplained = squares - cross @ np.linalg.solve(plain[:k, :k], cross)
+    if not unexplained > _EXACTLY_COLLINEAR * squares:
         raise EstimationError(
             "The inverse Mills ratio is exactly collinear with the outcome features, so the "
             "correction is not identified. Add to selection_features a column that affects "
             "selection but not the outcome."
         )
-    variation = plain[-1, -1] - plain[0, -1] ** 2 / plain[0, 0]
+    variation = squares - plain[0, -1] ** 2 / plain[0, 0]
     return MillsMoments(plain, weighted if sloped else None, slope_sum, 1 - unexplained / variation)
 
 
 @dataclass(frozen=True)
 class SecondStep:
-    columns: Array  # positions of the outcome's working columns and λ in the moments
-    coef: Array
-    residual: Array  # the residual as a combination of the moments' columns
-    bread: Array
-    error: ErrorModel
+    """Least squares of y on w = [x, λ]."""
+
+    columns: Array  # (n_coef + 1,) positions of w in c
+    outcome_coef: Array  # (n_coef,) β on the working columns
+    mills_coef: float
+    residual: Array  # (width + 1,) the residual e as a combination of c
+    bread: Array  # (Σ weight · w wᵀ)⁻¹
+    sigma: float
+    implied_rho: float
     moments: MillsMoments
 
+    @property
+    def rho(self) -> float:
+        return float(np.clip(self.implied_rho, -1, 1))
 
-def second_step(arm: EquationDesign, selection: Array, *, sloped: bool) -> SecondStep:
-    moments = mills_moments(arm, selection, sloped=sloped)
-    columns = np.append(np.arange(len(arm.outcome.from_raw)), arm.term.design.width)
+
+def second_step(equation: EquationDesign, selection: Array, *, sloped: bool) -> SecondStep:
+    """σ² = (Σ e² + (ρσ)² Σ δ) / n. If that implies |ρ| > 1, then |ρ| = 1 and σ = |ρσ|."""
+    moments = mills_moments(equation, selection, sloped=sloped)
+    columns = np.append(np.arange(equation.n_coef), equation.design.width)
     bread = invert(moments.plain[np.ix_(columns, columns)], np.ones(len(columns), dtype=bool))
 
     # The part of y along the outcome's columns needs no solving, and would cost digits.
-    residual = np.append(arm.y, 0.0)
+    residual = np.append(equation.last_column, 0.0)
     known = residual[columns]
     residual[columns] = 0.0
-    is_exact = not arm.term.design.basis.kept[-1] and (
-        np.abs(residual).max() <= 1e-7 * np.abs(known).max()
-    )
-    residual *= not is_exact
+    is_spanned = not equation.design.basis.kept[-1]
+    if is_spanned and np.abs(residual).max() <= _EXACT_FIT * np.abs(known).max():
+        residual[:] = 0.0
     rest = bread @ (moments.plain[columns] @ residual)
     residual[columns] = -rest
 
-    mills_coef = rest[-1]
+    coef, mills_coef = (known + rest)[: equation.n_coef], float(rest[equation.n_coef])
     squares = max(residual @ moments.plain @ residual, 0.0) + mills_coef**2 * moments.slope_sum
-    sigma = np.sqrt(squares / arm.term.weight.sum())
+    sigma = float(np.sqrt(squares / equation.weight.sum()))
     implied = mills_coef / sigma if sigma > 0 else 0.0
-    rho = float(np.clip(implied, -1, 1))
-    error = ErrorModel(float(max(sigma, abs(mills_coef))), rho, implied_rho=float(implied))
-    return SecondStep(columns, known + rest, residual, bread, error, moments)
+    sigma = max(sigma, abs(mills_coef))
+    return SecondStep(columns, coef, mills_coef, residual, bread, sigma, implied, moments)
 
 
 def fit_two_step(
-    problem: SelectionDesign,
-    probit: BinaryFit,
-    sandwich: Sandwich | None,
-    *,
-    with_covariance: bool,
-) -> SelectionFit:
+    design: SelectionDesign, probit: BinaryFit, sandwich: Sandwich | None, *, with_covariance: bool
+) -> SelectionEstimates:
+    """Both steps' estimates. Each equation's one error parameter is ρσ."""
     selection = probit.params
-    steps = [second_step(arm, selection, sloped=with_covariance) for arm in problem.arms]
-    params = np.concatenate([selection, *(step.coef for step in steps)])
-    to_raw = problem.to_raw(1)
+    steps = [second_step(own, selection, sloped=with_covariance) for own in design.equations]
+    params = np.hstack([selection, *(np.append(s.outcome_coef, s.mills_coef) for s in steps)])
     covariance = np.full((len(params), len(params)), np.nan)
     if with_covariance and probit.maximum.converged:
-        covariance = _covariance(problem, probit, selection, steps, sandwich)
+        covariance = _covariance(design, probit, steps, sandwich)
+    mills_at = [place.stop - 1 for place in design.places(1)]
     errors = []
-    for step, place in zip(steps, problem.places(1), strict=True):
-        mills_se = float(np.sqrt(covariance.diagonal()[place][-1]))
-        errors.append(replace(step.error, mills_se=mills_se))
-    return SelectionFit(
+    for step, se in zip(steps, np.sqrt(covariance.diagonal()[mills_at]).tolist(), strict=True):
+        estimates = {
+            "inverse_mills": Estimate(step.mills_coef, se),
+            "sigma": Estimate(step.sigma),
+            "rho": Estimate(step.rho),
+        }
+        errors.append(ErrorModel(estimates, np.ones(1), step.implied_rho))
+    to_raw, diverging = design.to_raw(1), probit.diverging
+    return SelectionEstimates(
         params=to_raw @ params,
         covariance=to_raw @ covariance @ to_raw.T,
+        kept=design.kept(1),
+        diverging=np.append(diverging, np.zeros(len(to_raw) - len(diverging), dtype=bool)),
         error_names=("inverse_mills",),
         errors=tuple(errors),
+        dependence=(params[mills_at], covariance[np.ix_(mills_at, mills_at)]),
         collinearity=tuple(step.moments.collinearity for step in steps),
         n_iter=probit.maximum.n_iter,
         converged=probit.maximum.converged,
@@ -123,50 +150,52 @@ def fit_two_step(
 
 
 def _covariance(
-    problem: SelectionDesign,
-    probit: BinaryFit,
-    selection: Array,
-    steps: list[SecondStep],
-    sandwich: Sandwich | None,
+    design: SelectionDesign, probit: BinaryFit, steps: list[SecondStep], sandwich: Sandwich | None
 ) -> Array:
-    """bread · meat · breadᵀ over both steps' moment conditions.
+    """A · M · Aᵀ over both steps' moment conditions: the probit's score, and Σ w e = 0.
 
-    The classical meat is its expectation under the model, which gives Heckman's formula.
+    With V the probit's covariance, B = (Σ w wᵀ)⁻¹ and F = ρσ · Σ δ w zᵀ,
+
+        A = [[V, 0], [B F V, B]].
+
+    The classical M is block diagonal, with V⁻¹ and Σ σ² (1 - ρ² δ) w wᵀ, which gives Heckman's
+    formula. A sandwich takes M from the rows' moments, and keeps the term of F that has mean 0.
     """
-    places, k = problem.places(1), len(selection)
+    places, k = design.places(1), design.selection.design.width
     size = places[-1].stop
     bread, meat = np.zeros((size, size)), np.zeros((size, size))
     bread[:k, :k] = probit.covariance
     meat[:k, :k] = probit.maximum.last.information[:k, :k]
-    for arm, step, place in zip(problem.arms, steps, places, strict=True):
+    for equation, step, place in zip(design.equations, steps, places, strict=True):
         plain, sloped = step.moments.plain, step.moments.sloped
         assert sloped is not None
-        with_selection = sloped[:, :-1] @ arm.selection_map
-        sensitivity = step.coef[-1] * with_selection[step.columns]
-        if sandwich is not None:  # has mean 0 under the model
-            sensitivity[-1] -= step.residual @ with_selection
+        with_selection = sloped[:, : equation.design.width] @ equation.selection_map
+        sensitivity = step.mills_coef * with_selection[step.columns]
+        if sandwich is not None:
+            sensitivity[equation.n_coef] -= step.residual @ with_selection
         bread[place, place] = step.bread
         bread[place, :k] = step.bread @ sensitivity @ bread[:k, :k]
-        noise = step.error.sigma**2 * plain - step.coef[-1] ** 2 * sloped
+        noise = step.sigma**2 * plain - step.mills_coef**2 * sloped
         meat[place, place] = noise[np.ix_(step.columns, step.columns)]
     if sandwich is not None:
-        meat = sandwich.meat(lambda: _scores(problem, selection, steps))
+        selection = probit.params
+        meat = sandwich.meat(lambda: _moments(design, selection, steps))
     return bread @ meat @ bread.T
 
 
-def _scores(
-    problem: SelectionDesign, selection: Array, steps: list[SecondStep]
+def _moments(
+    design: SelectionDesign, selection: Array, steps: list[SecondStep]
 ) -> Iterator[tuple[slice | Array, Array]]:
-    places, k = problem.places(1), len(selection)
-    whole = problem.selection
+    """Each row's z λ, which is the probit's score, and its w e; (n_params, n_block) at a time."""
+    places, k, whole = design.places(1), len(selection), design.selection
     plain = BinaryTerm(whole.design, whole.sign, whole.weight)
-    for rows, block in plain.subset(problem.unobserved).scores(selection):
-        scores = np.zeros((places[-1].stop, block.shape[1]))
-        scores[:k] = block
-        yield rows, scores
-    for arm, step, place in zip(problem.arms, steps, places, strict=True):
-        for positions, block, _ in _with_mills(arm, selection):
-            scores = np.zeros((places[-1].stop, block.shape[1]))
-            scores[:k] = arm.selection_map.T @ block[:-1] * block[-1]
-            scores[place] = block[step.columns] * (step.residual @ block)
-            yield arm.term.design.source_rows(positions), scores
+    for rows, block in plain.subset(design.unobserved).scores(selection):
+        moments = np.zeros((places[-1].stop, block.shape[1]))
+        moments[:k] = block
+        yield rows, moments
+    for equation, step, place in zip(design.equations, steps, places, strict=True):
+        for positions, block, _ in _with_mills(equation, selection):
+            moments = np.zeros((places[-1].stop, block.shape[1]))
+            moments[:k] = equation.selection_map.T @ block[:-1] * block[-1]
+            moments[place] = block[step.columns] * (step.residual @ block)
+            yield equation.design.source_rows(positions), moments

@@ -8,13 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._models.binary_choice import BinaryFit
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest, wald_test
-from .._numerics.variance import Sandwich
-from .._numerics.weights import Weights
-from ._design import ErrorModel, SelectionDesign
-from ._two_step import fit_two_step
+from ._estimates import ErrorModel
 
 _LEVEL = 0.05
 _LEAST_VARIANCE = 0.5  # a difference of two estimated variances can come out near or below 0
@@ -22,30 +18,27 @@ _LEAST_VARIANCE = 0.5  # a difference of two estimated variances can come out ne
 
 @dataclass(frozen=True)
 class TwoStepCheck:
-    """The two-step's ρσ for each outcome equation."""
+    """Compares each outcome equation's ρσ with the two-step's."""
 
-    estimate: Array
-    variance: Array
+    two_step: tuple[ErrorModel, ...]
     df: float
 
-    @classmethod
-    def fit(
-        cls,
-        problem: SelectionDesign,
-        probit: BinaryFit,
-        sandwich: Sandwich | None,
-        weights: Weights,
-    ) -> "TwoStepCheck":
-        errors = fit_two_step(problem, probit, sandwich, with_covariance=True).errors
-        estimate, se = np.array([[error.mills, error.mills_se] for error in errors]).T
-        return cls(estimate, se**2, weights.degrees_of_freedom)
+    def _gaps(self, errors: tuple[ErrorModel, ...]) -> tuple[Array, Array, Array]:
+        """The differences in ρσ, the two-step's variances, and the others'."""
+        (own, own_se), (other, other_se) = (
+            np.array([error["inverse_mills"] for error in side]).T
+            for side in (self.two_step, errors)
+        )
+        return other - own, own_se**2, other_se**2
 
-    def distance(self, mills: Array) -> float:
-        return float(np.sum((mills - self.estimate) ** 2 / self.variance))
+    def distance(self, errors: tuple[ErrorModel, ...]) -> float:
+        gap, variance, _ = self._gaps(errors)
+        return float(np.sum(gap**2 / variance))
 
-    def rejects(self, mills: Array) -> bool:
-        """Whether these values of ρσ lie outside the two-step's 95% confidence region."""
-        return wald_test(mills - self.estimate, np.diag(self.variance), self.df).p_value < _LEVEL
+    def rejects(self, errors: tuple[ErrorModel, ...]) -> bool:
+        """Whether their ρσ lie outside the two-step's 95% confidence region."""
+        gap, variance, _ = self._gaps(errors)
+        return wald_test(gap, np.diag(variance), self.df).p_value < _LEVEL
 
     def hausman_test(self, errors: tuple[ErrorModel, ...]) -> HypothesisTest:
         """Test that the likelihood's ρσ is the two-step's.
@@ -53,6 +46,7 @@ class TwoStepCheck:
         If the likelihood is right it is efficient, and the difference has the two-step's variance
         less its own.
         """
-        estimate, se = np.array([[error.mills, error.mills_se] for error in errors]).T
-        variance = np.fmax(self.variance - se**2, _LEAST_VARIANCE * self.variance)
-        return wald_test(estimate - self.estimate, np.diag(variance), self.df)
+        gap, variance, efficient = self._gaps(errors)
+        return wald_test(
+            gap, np.diag(np.fmax(variance - efficient, _LEAST_VARIANCE * variance)), self.df
+        )

@@ -16,7 +16,10 @@ from ._kernels import KERNELS
 
 @dataclass(frozen=True)
 class Density:
-    """A biweight density estimate. Each stratum's weights sum to ``total``."""
+    """f(x) = Σ weight_j · K((x_j - x) / h) / (h · total), with the biweight kernel K.
+
+    Each stratum's weights sum to ``total``.
+    """
 
     x: Array
     weight: Array
@@ -40,6 +43,5 @@ class Density:
         is_positive = mass > 0
         if self.holes.size:
             is_positive &= self.holes.searchsorted(targets) % 2 == 0
-        return np.maximum(
-            values / (self.bandwidth * self.total), 1e-300
-        ) * is_positive, mass / self.total
+        density = np.maximum(values / (self.bandwidth * self.total), 1e-300)
+        return np.where(is_positive, density, 0.0), mass / self.total

@@ -74,8 +74,8 @@ class PolynomialSums:
 
 
 _BOX = 0.5  # in bandwidths
-_BOXES_IN_REACH = 24
-_TERMS = 20
+_BOXES_IN_REACH = 24  # 12 bandwidths, where φ is 1e-32
+_TERMS = 20  # of each Taylor series, for 1e-12 relative across a box
 _LEAST_DENSITY = 1e-19  # at 9 bandwidths; the boxes left out are not negligible below it
 
 
@@ -141,10 +141,11 @@ class GaussianSums:
 
 
 KernelSums = Callable[[Array], tuple[Array, Array]]
-_SLAB_POINTS = 1 << 16
+_SLAB_POINTS = 1 << 16  # its table takes about 5 MB
 
 
 def kernel_sums(x: Array, columns: Array, kernel: Kernel, h: float, order: int) -> KernelSums:
+    """For sorted ``x``, (m,), and ``columns``, (n_columns, m), with powers p up to ``order``."""
     if kernel.pieces:
         return PolynomialSums(x, columns, kernel, h, order)
     return GaussianSums(x, columns, h, order)

@@ -7,12 +7,15 @@ from ._bandwidth import HeldOut
 from ._kernels import Kernel
 from ._points import SortedRows
 
-_MOST_BLOCKS = 12
+_MOST_BLOCKS = 12  # of quartics; enough for several waves, and cheap on 1,000 bins
 
 
 def plugin_bandwidth(rows: SortedRows, kernel: Kernel) -> float:
-    """Minimise a local linear fit's asymptotic error, with the noise and the curvature taken
-    from quartics fitted in blocks. Mallows' Cp picks the number of blocks."""
+    """h = (15 σ² (b - a) / (n · mean m″²))^(1/5), for the Epanechnikov kernel on [a, b].
+
+    It minimises a local linear fit's asymptotic error. σ² and m″ come from quartics fitted in
+    blocks, whose number Mallows' Cp picks.
+    """
     low, high = rows.points.quantile([0.01, 0.99])
     if high <= low:
         return float(rows.x[-1] - rows.x[0]) or 1.0

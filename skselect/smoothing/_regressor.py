@@ -1,53 +1,76 @@
 """Local linear regression on one feature."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import RegressorMixin
 
-from .._base import Estimator, Resample
+from .._base import Estimator, Problem, Resample, Result
 from .._inputs.encoding import Encoding
-from .._inputs.frame import Frame
-from .._inputs.options import read_bandwidth, read_smoothing
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_weights
 from .._numerics.arrays import Array
-from .._numerics.weights import Weights
-from ._bandwidth import BandwidthSearch, cross_validate
+from .._typing import (
+    Bandwidth,
+    GroupsLike,
+    TableLike,
+    TargetLike,
+    WeightsLike,
+)
+from ._bandwidth import BandwidthRule, BandwidthSearch, cross_validate
+from ._options import ThreadMapper, read_bandwidth, read_smoothing, search_results
 from ._plugin import plugin_bandwidth
 from ._points import SortedRows
-from ._smoother import Smoother
+from ._smoother import Smoother, SmoothingOptions
 
 
 @dataclass(frozen=True)
-class ThreadMapper:
-    """Candidates share the sorted data, and numpy releases the GIL, so threads suit them."""
+class SmoothingResult(Result):
+    """A fitted curve."""
 
-    n_jobs: int | None
+    encoding: Encoding
+    smoother: Smoother
+    search: BandwidthSearch | None
+    deciles_of: Smoother  # the whole sample's, so that resamples are read at the same places
 
-    def __call__(self, function: Callable[[Array], Array], batches: list[Array]) -> list[Array]:
-        if len(batches) == 1:
-            return [function(batches[0])]
-        return Parallel(self.n_jobs, require="sharedmem")(map(delayed(function), batches))
-
-
-def search_results(search: BandwidthSearch | None) -> dict[str, Array] | None:
-    if search is None:
-        return None
-    return {"bandwidth": search.candidates, "mean_squared_error": search.error}
+    @property
+    def statistic(self) -> Array:
+        return self.smoother.predict(self.deciles_of.points.quantile(np.arange(1, 10) / 10))[0]
 
 
 @dataclass(frozen=True)
-class _Data:
+class SmoothingProblem(Problem[SmoothingResult]):
+    """One feature and an outcome."""
+
+    encoding: Encoding
     x: Array
     y: Array
-    weights: Weights
+    smoothing: SmoothingOptions
+    bandwidth: BandwidthRule
+    mapper: ThreadMapper
+
+    def estimate(self, resample: Resample[SmoothingResult] | None = None) -> SmoothingResult:
+        order, weight = self.x.argsort(), self.weights.values
+        order = order if weight.all() else order[weight[order] > 0]
+        rows = SortedRows.gather(self.x[order], order, self.weights, self.y[None])
+        rule, search = self.bandwidth, None
+        if resample is not None and not resample.reselect_bandwidth:
+            rule = resample.reference.smoother.bandwidth
+        if isinstance(rule, float):
+            bandwidth = rule
+        elif isinstance(rule, str) and rule == "plugin":
+            bandwidth = plugin_bandwidth(rows, self.smoothing.kernel)
+        else:
+            candidates = None if isinstance(rule, str) else rule
+            search = cross_validate(rows, self.smoothing, candidates, mapper=self.mapper)
+            bandwidth = search.best
+        smoother = Smoother(rows.points, self.smoothing, bandwidth)
+        whole = smoother if resample is None else resample.reference.smoother
+        return SmoothingResult(self.encoding, smoother, search, whole)
 
 
-class LocalLinearRegressor(RegressorMixin, Estimator):
+class LocalLinearRegressor(RegressorMixin, Estimator[SmoothingResult]):
     """Kernel regression on one feature, in O(n log n).
 
     With K_j = K((x_j - x) / h) and K-weighted means x̄ and ȳ, the fit at x is
@@ -78,6 +101,14 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
     cv_results_ : dict or None
         Arrays "bandwidth" and "mean_squared_error"; None without cross-validation.
 
+    References
+    ----------
+    Fan, J. (1992). Design-adaptive nonparametric regression. Journal of the American Statistical
+    Association 87, 998-1004.
+
+    Seifert, B. and Gasser, T. (2000). Data adaptive ridging in local polynomial regression.
+    Journal of Computational and Graphical Statistics 9, 338-360.
+
     Examples
     --------
     >>> import numpy as np
@@ -90,7 +121,7 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
     def __init__(
         self,
         *,
-        bandwidth: Any = "cv",
+        bandwidth: Bandwidth = "cv",
         kernel: str = "epanechnikov",
         degree: int = 1,
         ridge: bool = True,
@@ -104,54 +135,39 @@ class LocalLinearRegressor(RegressorMixin, Estimator):
         self.n_jobs = n_jobs
         self.weight_type = weight_type
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> Self:
         """Fit to one column."""
-        return self._fit(self._prepare(X, y, sample_weight))
+        return self.fit_problem(self.prepare(X, y, sample_weight))
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, clusters: Any = None) -> _Data:
-        self._smoothing = read_smoothing(self.kernel, self.degree, self.ridge)
-        self._rule = read_bandwidth(self.bandwidth, self._smoothing)
-        frame = Frame.for_fit(self, X)
+    def prepare(
+        self,
+        X: TableLike,
+        y: TargetLike | None,
+        sample_weight: WeightsLike,
+        clusters: GroupsLike = None,
+    ) -> SmoothingProblem:
+        smoothing = read_smoothing(self.kernel, self.degree, self.ridge)
+        bandwidth = read_bandwidth(self.bandwidth, smoothing)
+        frame = self.read_frame(X, reset=True)
         if frame.n_columns != 1:
             raise ValueError(
                 f"LocalLinearRegressor takes one feature, but X has {frame.n_columns}."
             )
-        self._encoding = Encoding((0,), (frame.names[0],), (None,))
-        outcome = read_outcome(y, frame.n_rows, complete=True)
-        weights = read_weights(self.weight_type, X, sample_weight, clusters)
-        return _Data(self._read(frame), outcome, weights)
+        encoding = Encoding.numeric(frame, 0)
+        return SmoothingProblem(
+            encoding=encoding,
+            y=read_outcome(y, frame.n_rows, complete=True),
+            x=encoding.index(frame, np.ones(1), 0.0),
+            smoothing=smoothing,
+            bandwidth=bandwidth,
+            mapper=ThreadMapper(self.n_jobs),
+            weights=read_weights(self.weight_type, X, sample_weight, clusters),
+        )
 
-    def _read(self, frame: Frame) -> Array:
-        return self._encoding.index(frame, np.ones(1), 0.0)
+    def _set_attributes(self, result: SmoothingResult) -> None:
+        self.bandwidth_, self.cv_results_ = result.smoother.bandwidth, search_results(result.search)
 
-    def _estimate(self, data: _Data, resample: Resample | None = None) -> None:
-        weights = data.weights if resample is None else resample.weights
-        order = data.x.argsort()
-        order = order if weights.values.all() else order[weights.values[order] > 0]
-        rows = SortedRows.gather(data.x[order], order, weights, data.y[None])
-        rule, search = self._rule, None
-        if resample is not None and not resample.reselect_bandwidth:
-            rule = resample.reference.bandwidth_
-        if isinstance(rule, float):
-            self.bandwidth_ = rule
-        elif isinstance(rule, str) and rule == "plugin":
-            self.bandwidth_ = plugin_bandwidth(rows, self._smoothing.kernel)
-        else:
-            candidates = None if isinstance(rule, str) else rule
-            search = cross_validate(
-                rows, self._smoothing, candidates, mapper=ThreadMapper(self.n_jobs)
-            )
-            self.bandwidth_ = search.best
-        self.cv_results_ = search_results(search)
-        self._smoother = Smoother(rows.points, self._smoothing, self.bandwidth_)
-        self._reference = None if resample is None else resample.reference
-
-    def _statistic(self) -> Array:
-        points = (self._reference or self)._smoother.points
-        deciles = points.quantile(np.arange(1, 10) / 10)
-        return self._smoother.predict(deciles)[0]
-
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """The fitted curve at each row."""
-        x = self._read(Frame.for_predict(self, X))
-        return self._smoother.predict(x)[0]
+        frame, result = self.read_frame(X), self.result_
+        return result.smoother.predict(result.encoding.index(frame, np.ones(1), 0.0))[0]

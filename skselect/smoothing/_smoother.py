@@ -1,4 +1,11 @@
-"""The ridged local linear smoother."""
+"""The ridged local linear smoother.
+
+With u_j = (x_j - x) / h, K_j = weight_j · K(u_j), and ū and ȳ the K-weighted means,
+
+    m(x) = ȳ - ū · Σ K_j (u_j - ū) y_j / (Σ K_j (u_j - ū)² + r |ū|).
+
+r is Seifert and Gasser's ridge; r = 0 gives Fan's estimator, and degree 0 is ȳ alone.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,8 +19,7 @@ from ._kernel_sums import KernelSums, SweptSums, kernel_sums
 from ._kernels import Kernel
 from ._points import Points
 
-_TARGETS_PER_BLOCK = 4096
-_PAIRS_PER_BLOCK = 1 << 16
+_TARGETS_PER_BLOCK, _PAIRS_PER_BLOCK = 4096, 1 << 16  # so that temporaries stay in cache
 _AMPLIFICATION = 1e5  # a fit that would magnify the sums' rounding more is done term by term
 _MOST_TERMS = 2048  # on each side of such a fit, which keeps the worst case linear in time
 _TINY = 1e-300
@@ -21,6 +27,8 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class SmoothingOptions:
+    """All that defines a smoother but its bandwidth."""
+
     kernel: Kernel
     degree: int = 1
     ridge: bool = True
@@ -54,12 +62,14 @@ class LocalFits:
 
 @dataclass(frozen=True)
 class Smoother:
+    """m(x) from weighted points, for several outcomes at once."""
+
     points: Points
     smoothing: SmoothingOptions
     bandwidth: float
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"points": self.points, "method": self.smoothing, "bandwidth": self.bandwidth}
+        return {"points": self.points, "smoothing": self.smoothing, "bandwidth": self.bandwidth}
 
     @cached_property
     def center(self) -> Array:
@@ -132,6 +142,7 @@ class Smoother:
         return LocalFits(targets, values, level, slope, own_share)
 
     def _solve(self, sums: Array, size: Array) -> tuple[Array, Array, Array]:
+        """The fits, levels and slopes from Σ K uᵖ · [1, y]; 0 where rounding could spoil them."""
         is_safe = (sums[0, 0] * _AMPLIFICATION > size) & (size > 0)
         level = is_safe / np.maximum(sums[0, 0], _TINY)
         if self.smoothing.degree == 0:

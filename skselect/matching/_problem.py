@@ -1,0 +1,96 @@
+"""Estimating a match from checked inputs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from .._base import Problem, Resample
+from .._diagnostics import Diagnostic, quoted
+from .._models.probability import ProbabilityModel
+from .._models.probability_fit import IndexFit, ProbabilityFit, ProbabilityInput
+from .._numerics.arrays import Array
+from .._numerics.features import Features
+from ..exceptions import EstimationError
+from ._balance import Balance
+from ._matching import ScoredSample, find_overlap, match, row_weights
+from ._result import MatchingReport, MatchingResult, MatchingSetup
+from ._summary import matching_diagnostics
+
+
+@dataclass(frozen=True)
+class MatchingProblem(Problem[MatchingResult]):
+    """The treatment, the covariates and the outcomes."""
+
+    setup: MatchingSetup
+    propensity: ProbabilityInput
+    compared: Features  # the score's columns, as the check of balance reads them
+    treated: Array
+    strata: Array | None
+    adjust: Features | None
+    y: Array  # (n_outcomes, n_rows)
+    diagnostics: tuple[Diagnostic, ...]  # of the inputs
+
+    def estimate(self, resample: Resample[MatchingResult] | None = None) -> MatchingResult:
+        setup, warm = self.setup, None
+        if resample is not None:
+            warm = resample.reference.score
+            if not resample.reselect_bandwidth:
+                setup = replace(setup, rule=setup.rule.settled(resample.reference.matched))
+        score, sample = self.scored(warm)
+        overlap = find_overlap(sample, setup.options, setup.rule.reach)
+        matched = match(sample, setup.options, overlap, setup.rule.imputer)
+        result = MatchingResult(setup, score.model, matched, self.treated, self.weights)
+        if resample is not None and resample.estimate_only:
+            return result
+        result = replace(result, full_report=self._report(result, score, sample))
+        diagnostics = (*self.diagnostics, *_score_diagnostics(score), *matching_diagnostics(result))
+        return replace(result, diagnostics=diagnostics)
+
+    def scored(self, warm: ProbabilityModel | None = None) -> tuple[ProbabilityFit, ScoredSample]:
+        """Fit the propensity score."""
+        weights = self.weights
+        if not (weights.values @ self.treated and weights.values @ ~self.treated):
+            raise EstimationError("One treatment group is empty.")
+        score = self.propensity.fit(self.treated, weights, warm)
+        return score, ScoredSample(
+            score.log_odds, self.treated, self.strata, weights, self.y, self.adjust
+        )
+
+    def _report(
+        self, result: MatchingResult, score: ProbabilityFit, sample: ScoredSample
+    ) -> MatchingReport:
+        matched, setup = result.matched, result.setup
+        used = matched.source_weights(self.adjust)
+        weights, in_support = row_weights(matched, used, len(self.treated))
+        variance = setup.rule.variance(matched, sample, used, weights, score.influence)
+        compared = Features.single(expit(score.log_odds), "propensity") + self.compared
+        return MatchingReport(
+            effect_se=np.sqrt(variance),
+            row_weights=weights,
+            in_support=in_support,
+            log_odds=score.log_odds,
+            predicted_log_odds=score.predicted_log_odds(),
+            strata=self.strata,
+            balance=Balance.measure(
+                compared, self.treated, self.weights, weights, setup.options.estimand
+            ),
+            score_se=score.standard_errors() if isinstance(score, IndexFit) else None,
+        )
+
+
+def _score_diagnostics(score: ProbabilityFit) -> list[Diagnostic]:
+    """Aliasing and separation leave the effect right, so they are notes and not warnings."""
+    notes = []
+    if isinstance(score, IndexFit):
+        if score.aliased_names.size:
+            notes.append(
+                f"Aliased, and left out of the propensity model: {quoted(score.aliased_names)}."
+            )
+        if score.binary.diverging.any():
+            count = np.count_nonzero(np.isinf(score.log_odds) & (score.weights.values > 0))
+            notes.append(
+                f"{quoted(score.diverging_names)} predicts the treatment without error on "
+                f"{count:,} rows, all outside the support."
+            )
+    return [*map(Diagnostic, notes), *score.diagnostics()]

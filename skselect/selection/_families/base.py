@@ -1,0 +1,109 @@
+"""What a family must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from ..._numerics.arrays import Array
+from ..._numerics.design import Design
+from ..._numerics.features import Features
+from ..._numerics.newton import Derivatives
+from ..._numerics.variance import Sandwich
+from .._equation_design import Equation, EquationDesign
+from .._estimates import ErrorModel
+from .._uncorrected import PlainFit
+
+Scores = Iterator[tuple[slice | Array, Array]]  # the caller's rows, and (n_params, n_block)
+
+
+@dataclass(frozen=True)
+class OutcomeTerm(ABC):
+    """The log-likelihood of the rows that one outcome equation describes.
+
+    Its parameters are the selection equation's coefficients, the outcome's, and then those of the
+    errors in the order of ``error_names``. They are on working scales of the term's choosing,
+    except that "rho" must be atanh(ρ).
+    """
+
+    error_names: ClassVar[tuple[str, ...]]
+    equation: EquationDesign
+
+    @property
+    def selection_at(self) -> slice:
+        return slice(0, self.equation.selection_map.shape[1])
+
+    @property
+    def coef_at(self) -> slice:
+        return slice(self.selection_at.stop, self.selection_at.stop + self.equation.n_coef)
+
+    def error_at(self, name: str) -> int:
+        return self.coef_at.stop + self.error_names.index(name)
+
+    @property
+    def weight(self) -> Array:
+        return self.equation.weight
+
+    def subset(self, positions: Array, scale: float) -> Self:
+        """Some of the rows, with their weights times ``scale``."""
+        rows = self.equation.selection_term.subset(positions, scale)
+        return replace(self, equation=replace(self.equation, selection_term=rows))
+
+    @abstractmethod
+    def __call__(self, params: Array) -> Derivatives:
+        """The weighted sum over the rows, with its derivatives."""
+
+    @abstractmethod
+    def scores(self, params: Array) -> Scores:
+        """Each row's gradient per unit weight."""
+
+    @abstractmethod
+    def natural(self, coef: Array, errors: Array) -> tuple[Array, Array]:
+        """The coefficients and error parameters as they are reported, and their Jacobian."""
+
+
+@dataclass(frozen=True)
+class StartingPoint:
+    """Where one equation's climb begins: its coefficients, then its error parameters."""
+
+    term: OutcomeTerm
+    params: Array
+    free: Array  # False for a parameter that the data cannot move
+    diverging: Array  # mask over [1, features, error parameters]
+    collinearity: float  # R² of the inverse Mills ratio on the outcome features
+    independent_log_likelihood: float  # the outcome's part of the maximum when ρ = 0
+
+
+class Family(ABC):
+    """The joint distribution of an outcome and the selection rule z·γ + u > 0."""
+
+    error_names: ClassVar[tuple[str, ...]]
+    has_two_step: ClassVar[bool]  # whether Heckman's two-step estimates the same ρσ
+    starts_far: ClassVar[bool]  # whether a first climb on a subsample pays
+
+    def columns(self, equation: Equation) -> Features:
+        """The columns of an equation's design."""
+        return equation.features
+
+    @abstractmethod
+    def start(self, design: EquationDesign, y: Array, selection: Array) -> StartingPoint:
+        """From the outcomes of the design's rows, and the probit's working coefficients."""
+
+    @abstractmethod
+    def error_model(self, params: Array, covariance: Array) -> ErrorModel:
+        """From an equation's error parameters as they are reported."""
+
+    @abstractmethod
+    def fit_uncorrected(
+        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None
+    ) -> PlainFit:
+        """The plain model that is left when every row is selected."""
+
+    @abstractmethod
+    def mean(
+        self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
+    ) -> Array:
+        """E[y], from x·β and z·γ, among the selected (``side`` 1), the unselected (-1) or all (0).
+
+        ``selection_index`` may be None if ``side`` is 0.
+        """

@@ -1,0 +1,164 @@
+"""A binary outcome y = [x·β + e > 0], with e and the selection rule's u standard normal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from ..._models.binary_choice import BinaryTerm, fit_binary
+from ..._numerics.arrays import Array
+from ..._numerics.bivariate_normal import log_bivariate_cdf
+from ..._numerics.design import Design, gram
+from ..._numerics.newton import Derivatives
+from ..._numerics.normal import LOG_ROOT_2PI, log_cdf_and_mills
+from ..._numerics.variance import Sandwich
+from .._equation_design import EquationDesign
+from .._estimates import ErrorModel, Estimate
+from .._two_step import mills_moments
+from .._uncorrected import PlainFit, plain_probit
+from .base import Family, OutcomeTerm, Scores, StartingPoint
+
+_MOST_LOG_RATIO = 100.0  # binds only far from any maximum, where log Φ₂ has lost its digits
+
+
+@dataclass(frozen=True)
+class ProbitTerm(OutcomeTerm):
+    """With u = z·γ, v = x·β and s = ±1 for the label, a selected row adds log Φ₂(u, s·v; s·ρ)."""
+
+    error_names = ("rho",)
+    sign: Array  # (n_rows,) s
+
+    def subset(self, positions: Array, scale: float) -> Self:
+        return replace(super().subset(positions, scale), sign=self.sign[positions])
+
+    def _evaluate(self, params: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
+        """Per block: positions, columns, and the log-likelihood with its first and minus its
+        second derivatives in (u, v, atanh ρ); the latter as the upper triangle's rows.
+
+        They follow from ∂Φ₂/∂u = φ(u) Φ((v - ρu) / √(1 - ρ²)) and ∂Φ₂/∂ρ = φ₂(u, v; ρ).
+        """
+        selection = self.equation.selection_map @ params[self.selection_at]
+        coef, a = params[self.coef_at], params[self.error_at("rho")]
+        cosh, rho = np.cosh(a), np.tanh(a)
+        for positions, block in self.equation.design.blocks():
+            u, v, sign = selection @ block, coef @ block[: len(coef)], self.sign[positions]
+            value = np.empty(len(u))
+            for side in (-1, 1):
+                rows = np.flatnonzero(sign == side)
+                value[rows] = log_bivariate_cdf(u[rows], side * v[rows], side * a)
+            v_given_u, u_given_v = cosh * (v - rho * u), cosh * (u - rho * v)
+            log_u, log_v = (-0.5 * x * x - LOG_ROOT_2PI - value for x in (u, v))
+            du = _capped_exp(log_u + log_cdf_and_mills(sign * v_given_u)[0])
+            dv = sign * _capped_exp(log_v + log_cdf_and_mills(u_given_v)[0])
+            joint = sign * cosh * _capped_exp(log_u - v_given_u**2 / 2 - LOG_ROOT_2PI)
+            da = joint / cosh**2
+            second = [
+                du * (du + u) + rho * joint,
+                du * dv - joint,
+                da * (du + cosh * u_given_v),
+                dv * (dv + v) + rho * joint,
+                da * (dv + cosh * v_given_u),
+                da * (da + rho - u_given_v * v_given_u),
+            ]
+            yield positions, block, value, np.array([du, dv, da]), np.array(second)
+
+    def __call__(self, params: Array) -> Derivatives:
+        # Sums are taken with u on the equation's whole design, then mapped to the parameters.
+        width, k = self.equation.design.width, self.equation.n_coef
+        u, v, a = slice(0, width), slice(width, width + k), width + k
+        total, gradient, upper = 0.0, np.zeros(a + 1), np.zeros((a + 1, a + 1))
+        for positions, block, value, first, second in self._evaluate(params):
+            weight, outcome = self.weight[positions], block[:k]
+            du, dv, da = first * weight
+            uu, uv, ua, vv, va, aa = second * weight
+            total += weight @ value
+            gradient += np.concatenate([block @ du, outcome @ dv, [da.sum()]])
+            upper[u, u] += gram(block, np.abs(uu))
+            upper[v, v] += gram(outcome, np.abs(vv))
+            upper[u, v] += block @ (outcome * uv).T
+            upper[:, a] += np.concatenate([block @ ua, outcome @ va, [aa.sum()]])
+        jacobian = np.zeros((len(gradient), len(params)))
+        jacobian[u, self.selection_at] = self.equation.selection_map
+        jacobian[width:, self.coef_at.start :] = np.eye(k + 1)
+        information = np.triu(upper) + np.triu(upper, 1).T
+        return Derivatives(total, gradient @ jacobian, jacobian.T @ information @ jacobian)
+
+    def scores(self, params: Array) -> Scores:
+        equation = self.equation
+        for positions, block, _, (du, dv, da), _ in self._evaluate(params):
+            selection, outcome = equation.selection_map.T @ block, block[: equation.n_coef]
+            yield (
+                equation.design.source_rows(positions),
+                np.vstack([selection * du, outcome * dv, da]),
+            )
+
+    def natural(self, coef: Array, errors: Array) -> tuple[Array, Array]:
+        rho = np.tanh(errors)
+        return np.append(coef, rho), np.diag(np.append(np.ones(len(coef)), 1 - rho**2))
+
+
+def _capped_exp(x: Array) -> Array:
+    return np.exp(np.minimum(x, _MOST_LOG_RATIO))
+
+
+class ProbitFamily(Family):
+    """Van de Ven and van Praag's (1981) probit with selection."""
+
+    error_names = ProbitTerm.error_names
+    has_two_step = False
+    starts_far = True
+
+    def start(self, design: EquationDesign, y: Array, selection: Array) -> StartingPoint:
+        """A probit on the selected rows, and ρ = 0."""
+        sign, columns = 2 * y - 1, design.design.leading(len(design.outcome_basis.kept) - 1)
+        alone = fit_binary(
+            BinaryTerm(columns, sign, design.weight),
+            tol=1e-5,
+            max_iter=100,
+            allow_complete_separation=True,
+        )
+        is_uncertain = alone.free.any()  # labels that are certain say nothing of ρ
+        return StartingPoint(
+            term=ProbitTerm(design, sign),
+            params=np.append(alone.params, 0.0),
+            free=np.append(alone.free, is_uncertain),
+            diverging=np.append(alone.diverging, not is_uncertain),
+            collinearity=mills_moments(design, selection, sloped=False).collinearity,
+            independent_log_likelihood=alone.maximum.value,
+        )
+
+    def error_model(self, params: Array, covariance: Array) -> ErrorModel:
+        se = float(np.sqrt(covariance[0, 0]))
+        return ErrorModel({"rho": Estimate(float(params[0]), se or np.nan)}, np.ones(1))
+
+    def fit_uncorrected(
+        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None
+    ) -> PlainFit:
+        return plain_probit(design, y, weight, sandwich)
+
+    def mean(
+        self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
+    ) -> Array:
+        return label_probabilities(index, selection_index, side, errors["rho"].value)[:, 1]
+
+
+def label_probabilities(
+    index: Array, selection_index: Array | None, side: int, rho: float
+) -> Array:
+    """P(y = 0) and P(y = 1), (n_rows, 2).
+
+    P(y = 1) is Φ(x·β) for everyone, and Φ₂(±z·γ, x·β; ±ρ) / Φ(±z·γ) on one ``side`` of selection.
+    """
+    # The less likely label's probability is the one that needs relative accuracy.
+    rare, is_second = -np.abs(index), index < 0
+    if selection_index is None:
+        low = ndtr(rare)
+    else:
+        margin, low = side * selection_index, np.empty(len(rare))
+        for sign, group in ((side, is_second), (-side, ~is_second)):
+            if group.any():
+                low[group] = log_bivariate_cdf(margin[group], rare[group], sign * np.arctanh(rho))
+        low = np.exp(np.minimum(low - log_ndtr(margin), 0))
+    return np.array([np.where(is_second, 1 - low, low), np.where(is_second, low, 1 - low)]).T
