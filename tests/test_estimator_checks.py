@@ -11,130 +11,112 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_array, estimator_checks
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import estimator_checks
 
 import skselect
 from skselect import metrics
+from skselect._inputs.frame import Frame
 from skselect.datasets import make_credit, make_matching, make_roy, make_selection
 from skselect.model_selection import SelectionKFold, TreatmentKFold
 
 
 def noise(X, salt):
     """Uniform numbers that depend on a row's values alone, so that weights and order commute."""
-    return np.sin(X.astype(np.float32) @ np.arange(1, X.shape[1] + 1) * salt + salt) * 437.585 % 1
+    finite = np.nan_to_num(X.astype(np.float32), posinf=0, neginf=0)
+    return np.sin(finite @ np.arange(1, X.shape[1] + 1) * salt + salt) * 437.585 % 1
+
+
+def push_and_coin(X):
+    """A column that predicts a coin flip, and the flip. A row with a missing value is selected,
+    since the outcome's columns may be missing on the others."""
+    push = noise(X, 12.9898)
+    return push, (push + 3 * noise(X, 78.233) > 1.6) | ~np.isfinite(X).all(axis=1)
 
 
 class Adapter:
-    """Checks X as scikit-learn does, and hands the real estimator a copy with two more columns:
-    a coin flip and a column that predicts it."""
+    """The real estimator checks X's shape, names and fitted state. Only then are columns added,
+    and the real code goes on to read every value, missing ones included."""
 
-    def _extend(self, X, reset):
-        if reset:
-            X = check_array(X, accept_sparse=True)
-        else:
-            check_is_fitted(self)
-            X = check_array(X, accept_sparse=True)
-            validate_data(self, X, reset=False, skip_check_array=True)
-        X = X.toarray() if sparse.issparse(X) else X
-        push = noise(X, 12.9898)
-        return X, push, push + 3 * noise(X, 78.233) > 1.6
+    wiring = {}
 
-    def fit(self, X, y, sample_weight=None):
-        X, push, coin = self._extend(X, True)
-        self.model_ = self.real(**self.get_params(deep=False))
-        self.model_.set_params(**self.wiring).fit(*self._arrange(X, push, coin, y), sample_weight)
-        vars(self).update(is_fitted_=True, n_features_in_=X.shape[1], n_iter_=1)
-        if hasattr(self.model_, "classes_"):
-            self.classes_ = self.model_.classes_
-        return self
+    def read_frame(self, X, *, reset=False):
+        frame = super().read_frame(X, reset=reset)
+        columns = [frame.column(j).numbers() for j in range(frame.n_columns)]
+        return Frame(self._extended(np.column_stack(columns)))
 
-    def _call(self, method, X, *args):
-        X = self._arrange(*self._extend(X, False), None)[0]
-        return getattr(self.model_, method)(X, *args)
+    def prepare(self, X, y, sample_weight, clusters=None):
+        own = {name: getattr(self, name) for name in self.wiring}
+        vars(self).update(self.wiring)
+        try:
+            return super().prepare(X, self._outcome(X, y), sample_weight, clusters)
+        finally:
+            vars(self).update(own)
 
-    def predict(self, X):
-        return self._call("predict", X)
+    def _outcome(self, X, y):
+        return y
 
 
 class Blanked(Adapter):
     wiring = {"outcome_features": slice(0, -1), "selection_features": [-1]}
 
-    def _arrange(self, X, push, coin, y):
-        if y is not None and len(np.asarray(y)) == len(X):
-            y = np.asarray(y)
-            if getattr(self, "method", None) == "ml" and y.dtype.kind in "if":
-                y = (y.T + 0.1 * noise(X, 3.7)).T  # the likelihood refuses two values
-            y = np.ma.masked_array(y, np.broadcast_to(~coin, y.T.shape).T)
-        return np.c_[X, push], y
+    def _extended(self, X):
+        return np.c_[X, push_and_coin(X)[0]]
 
-    def score(self, X, y, sample_weight=None):
-        return self._call("score", X, y, sample_weight)
+    def _outcome(self, X, y):
+        X = self.read_frame(X, reset=True).container[:, :-1]
+        if y is None or len(np.asarray(y)) != len(X):
+            return y
+        y = np.asarray(y)
+        if getattr(self, "method", None) == "ml" and y.dtype.kind in "if":
+            y = (y.T + 0.1 * noise(X, 3.7)).T  # the likelihood refuses two values
+        return np.ma.masked_array(y, np.broadcast_to(~push_and_coin(X)[1], y.T.shape).T)
 
 
 class Treated(Adapter):
-    def _arrange(self, X, push, coin, y):
-        return np.c_[coin, X, push], y
-
-    def score(self, X, y, sample_weight=None):
-        return self._call("score", X, y, sample_weight)
+    def _extended(self, X):
+        push, coin = push_and_coin(X)
+        return np.c_[coin, X, push]
 
 
-class Transforming:
-    def transform(self, X):
-        return self._call("transform", X)
-
-    def fit_transform(self, X, y=None):
-        return self.fit(X, y).transform(X)
-
-
-class BlankedRegressor(Blanked, Transforming, skselect.HeckmanRegressor):
-    real = skselect.HeckmanRegressor
+class BlankedRegressor(Blanked, skselect.HeckmanRegressor):
+    pass
 
 
 class BlankedClassifier(Blanked, skselect.HeckmanClassifier):
-    real = skselect.HeckmanClassifier
-
-    def predict_proba(self, X):
-        return self._call("predict_proba", X)
+    pass
 
 
-class BlankedTransformer(Transforming, Blanked, skselect.InverseMillsTransformer):
-    real = skselect.InverseMillsTransformer
-    predict = score = property()
+class BlankedTransformer(Blanked, skselect.InverseMillsTransformer):
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True  # in columns that selection does not read
+        return tags
 
 
 class BlankedLearner(Blanked, skselect.SelectionCorrectedRegressor):
-    real = skselect.SelectionCorrectedRegressor
+    pass
 
 
 class TreatedSwitching(Treated, skselect.SwitchingRegressor):
-    real = skselect.SwitchingRegressor
-    wiring = {"outcome_features": slice(0, -1), "selection_features": [-1]}
+    wiring = Blanked.wiring
 
 
-class TreatedMatcher(Treated, Transforming, skselect.PropensityMatcher):
-    real = skselect.PropensityMatcher
-    wiring = {"propensity_features": [-1]}
+class TreatedMatcher(Treated, skselect.PropensityMatcher):
+    wiring = {"propensity_features": [-1], "adjust": slice(1, -1)}
 
 
-class TreatedNeighbors(Treated, Transforming, skselect.NearestNeighborMatcher):
-    real = skselect.NearestNeighborMatcher
-    wiring = {"propensity_features": [-1]}
+class TreatedNeighbors(Treated, skselect.NearestNeighborMatcher):
+    wiring = TreatedMatcher.wiring
 
 
 class SummedSmoother(Adapter, skselect.LocalLinearRegressor):
-    real = skselect.LocalLinearRegressor
-    wiring = {}
-
-    def _arrange(self, X, push, coin, y):
-        return X.sum(axis=1, keepdims=True, dtype=float), y
+    def _extended(self, X):
+        return X.sum(axis=1, keepdims=True, dtype=float)
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
@@ -161,7 +143,7 @@ CHECKED = [
 
 
 def expected_failures(estimator):
-    """Checks whose data are too small for the model. test_properties.py covers what they test."""
+    """Checks that do not fit the model or its documented behaviour. Other tests cover them."""
     is_oldest = sklearn.__version__ == "1.6.0"
     if is_oldest and type(estimator) is skselect.HeckmanClassifier:
         checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
@@ -176,7 +158,11 @@ def expected_failures(estimator):
         for kind in ("dense", "sparse"):
             check = f"check_sample_weight_equivalence_on_{kind}_data"
             failures[check] = "with 30 features and 15 rows, the correction is not identified"
+    if isinstance(estimator, TreatedMatcher | TreatedNeighbors):
+        checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
+        failures |= dict.fromkeys(checks, "fit_transform leaves a row's own outcome out")
     if isinstance(estimator, BlankedRegressor):
+        failures["check_estimators_nan_inf"] = "transform passes on the outcome's missing values"
         failures["check_regressors_no_decision_function"] = (
             "it leaves 4 outcomes for 6 coefficients"
         )

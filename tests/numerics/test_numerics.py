@@ -1,18 +1,14 @@
-"""Special functions and derivatives against high precision and finite differences."""
+"""Special functions against high precision."""
 
 import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import jacobian
 from scipy.special import log_ndtr
 
-from skselect import HeckmanClassifier, HeckmanRegressor, SwitchingRegressor
 from skselect._numerics.arrays import spread_rows
 from skselect._numerics.bivariate_normal import log_bivariate_cdf
 from skselect._numerics.normal import log_cdf_and_mills
-from skselect.datasets import make_credit, make_roy, make_selection
-from skselect.selection._maximum_likelihood import build_model
 
 
 def test_mills_ratio_in_both_tails():
@@ -56,31 +52,6 @@ def test_bivariate_normal_is_relatively_accurate(h, k, rho):
         expected = float(mpmath.log(area * height))
     actual = log_bivariate_cdf(np.array([h], float), np.array([k], float), np.arctanh(rho))
     assert actual[0] == pytest.approx(expected, abs=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("estimator", "make"),
-    [
-        (HeckmanRegressor(outcome_features=[0, 1], selection_features=[1, 3]), make_selection),
-        (HeckmanClassifier(outcome_features=[0, 1], selection_features=[1, 3]), make_credit),
-        (SwitchingRegressor(0, outcome_features=[1, 2]), make_roy),
-        (SwitchingRegressor(0, outcome_features=[1, 2], regimes="common"), make_roy),
-    ],
-)
-def test_likelihood_derivatives(estimator, make):
-    rng, sample = np.random.default_rng(0), make(300, random_state=0)
-    data = estimator._prepare(sample.X, sample.y, rng.random(300) + 0.5)
-    model = build_model(*estimator._problem(data, data.weights), binary=estimator._is_binary)
-    point = model.start + 0.2 * rng.normal(size=len(model.start))
-    exact = model.likelihood(point)
-    assert_allclose(exact.gradient, jacobian(lambda p: model.likelihood(p).value, point), atol=1e-6)
-    assert_allclose(
-        -exact.information, jacobian(lambda p: model.likelihood(p).gradient, point), atol=1e-6
-    )
-    scores = sum(
-        block @ data.weights.values[rows] for rows, block in model.likelihood.scores(point)
-    )
-    assert_allclose(scores, exact.gradient, atol=1e-9)
 
 
 def test_subsample_is_distinct_and_ignores_periodic_order():

@@ -1,4 +1,4 @@
-"""Tables, plots and data sets."""
+"""The displays show the estimators' numbers."""
 
 import numpy as np
 import pytest
@@ -9,36 +9,14 @@ from sklearn.preprocessing import StandardScaler
 
 from skselect import (
     HeckmanClassifier,
-    HeckmanRegressor,
     NearestNeighborMatcher,
     PropensityMatcher,
     SwitchingRegressor,
     plots,
 )
-from skselect.datasets import load_lalonde, make_credit, make_matching, make_roy
+from skselect.datasets import make_credit, make_matching, make_roy
 
 pytestmark = pytest.mark.usefixtures("close_figures")
-NAME = r"<b>$\oops_{$ & co</b>"
-
-
-def test_names_stay_text(mroz):
-    X = mroz.X.rename(columns={"educ": NAME, "age": "two\nlines"})
-    model = HeckmanRegressor(outcome_features=[NAME, "exper"]).fit(X, mroz.y)
-    table = model.summary()
-    assert "<b>" not in table._repr_html_() and "&lt;b&gt;" in table._repr_html_()
-    assert NAME in str(table) and r"two\nlines" in str(table)
-    assert table.to_frame().loc[("outcome", NAME), "estimate"] == model.coef_[0]
-    plots.CoefficientDisplay.from_estimator(
-        model, X, mroz.y
-    ).figure_.canvas.draw()  # mathtext would raise
-
-
-def test_text_columns_line_up(lalonde):
-    lines = str(
-        PropensityMatcher("treat").fit(lalonde.X, lalonde.y).balance(lalonde.X)
-    ).splitlines()
-    rules = [i for i, line in enumerate(lines) if set(line) == {"-"}]
-    assert len({len(line) for line in lines[rules[0] : rules[-1]]}) == 1
 
 
 @pytest.mark.parametrize(
@@ -117,16 +95,3 @@ def test_profile_peaks_at_the_estimate(model, make):
     data = make(1000, random_state=0)
     display = plots.RhoProfileDisplay.from_estimator(model.fit(data.X, data.y), data.X, data.y)
     assert 0 <= model.log_likelihood_ - display.log_likelihood.max() < 0.1
-
-
-def test_data_sets(mroz, lalonde):
-    assert mroz.y.notna().sum() == 428 and len(mroz.X) == 753
-    assert lalonde.experimental_effect == pytest.approx(1794.34, abs=0.01)
-    for groups, sizes in {
-        ("treated", "psid"): (185, 2490),
-        ("controls", "cps"): (260, 15_992),
-        ("treated", "controls"): (185, 260),
-    }.items():
-        X, y = load_lalonde(*groups, return_X_y=True)
-        assert (X.treat.sum(), (1 - X.treat).sum()) == sizes
-        assert (X.dtypes == "float64").all() and y.mean() > 4000

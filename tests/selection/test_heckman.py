@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info
 from skselect import HeckmanRegressor, InverseMillsTransformer, ObservedOnly
 from skselect.datasets import make_selection
 from skselect.exceptions import IdentificationWarning, MultipleMaximaWarning, OverlapWarning
+from skselect.selection._problem import SelectionProblem
 
 OUTCOME = [0, 1, 2]
 both_methods = pytest.mark.parametrize("method", ["two-step", "ml"])
@@ -256,13 +257,13 @@ def test_a_classifier_is_cross_fitted():
 
 def test_a_refit_also_runs_on_one_blas_thread(monkeypatch):
     data, seen = make_selection(200, random_state=0), set()
-    estimate = HeckmanRegressor._estimate
+    estimate = SelectionProblem.estimate
 
-    def spy(self, prepared):
+    def spy(self):
         seen.update(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
-        return estimate(self, prepared)
+        return estimate(self)
 
-    monkeypatch.setattr(HeckmanRegressor, "_estimate", spy)
+    monkeypatch.setattr(SelectionProblem, "estimate", spy)
     before = threadpool_info()
     HeckmanRegressor(outcome_features=OUTCOME).fit(data.X, data.y).fit(data.X, data.y)
     assert seen == {1} and threadpool_info() == before
