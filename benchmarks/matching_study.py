@@ -40,7 +40,7 @@ def accuracy_draw(seed, design):
     matchers = (
         PropensityMatcher(0),
         NearestNeighborMatcher(0),
-        NearestNeighborMatcher(0, support=None),
+        PropensityMatcher(0, outcome_model=None),
     )
     effects = [matcher.fit(data.X, data.y).effect_ - EFFECT for matcher in matchers]
     return *effects, matchers[0].effect_se_
@@ -52,12 +52,12 @@ def accuracy(draws, write):
         row = []
         for strength in STRENGTHS.values():
             result = repeat(accuracy_draw, draws, {**design, "covariate_strength": strength})
-            ours, neighbor, untrimmed = rmse(result[:, :3])
-            row += [ours / neighbor, ours / untrimmed, covers(result[:, 0], result[:, 3])]
+            ours, neighbor, unadjusted = rmse(result[:, :3])
+            row += [ours / neighbor, ours / unadjusted, covers(result[:, 0], result[:, 3])]
         table.append(row)
     for name, row in zip([*DESIGNS, "mean"], [*table, np.mean(table, axis=0)], strict=True):
         rows.append([name, *(f"{value:.1f}" if value > 10 else f"{value:.2f}" for value in row)])
-    columns = ("RMSE ratio", "to untrimmed", "coverage %")
+    columns = ("to a neighbour", "to no model", "coverage %")
     header = ["design, rows", *(f"{kind}: {column}" for kind in STRENGTHS for column in columns)]
     publish("validation.md", "matching accuracy", header, rows, write)
 
@@ -66,15 +66,17 @@ def criterion_draw(seed, design):
     data = make_matching(**design, effect=EFFECT, random_state=seed)
     comparison, effects, criteria = data.X[:, 0] == 0, [], []
     for bandwidth in FIXED_BANDWIDTHS:
-        matcher = PropensityMatcher(0, bandwidth=bandwidth, support=None)
+        matcher = PropensityMatcher(0, bandwidth=bandwidth, support=None, outcome_model=None)
         score, _, left_out = matcher.fit_transform(data.X, data.y)[comparison].T
         squares = (data.y[comparison] - left_out) ** 2
         criteria.append([squares.mean(), np.average(squares, weights=score / (1 - score))])
     chosen = FIXED_BANDWIDTHS[np.argmin(criteria, axis=0)]
     narrowing = min(comparison.sum(), (~comparison).sum()) ** -0.125
     for bandwidth in [*chosen, *chosen * narrowing, *FIXED_BANDWIDTHS]:
-        effects.append(PropensityMatcher(0, bandwidth=bandwidth).fit(data.X, data.y).effect_)
-    return np.array([NearestNeighborMatcher(0).fit(data.X, data.y).effect_, *effects]) - EFFECT
+        matcher = PropensityMatcher(0, bandwidth=bandwidth, outcome_model=None, trim=0.02)
+        effects.append(matcher.fit(data.X, data.y).effect_)
+    neighbor = NearestNeighborMatcher(0, trim=0.02).fit(data.X, data.y)
+    return np.array([neighbor.effect_, *effects]) - EFFECT
 
 
 def criterion(draws, write):

@@ -7,6 +7,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skselect import HeckmanRegressor, PropensityMatcher, bootstrap, decompose_bias, plots
 from skselect.datasets import load_lalonde, load_mroz
+from skselect.metrics import neg_effect_error
 from skselect.model_selection import TreatmentKFold
 
 
@@ -34,13 +35,16 @@ nsw = load_lalonde()
 X = with_terms(nsw.X)
 grid = {"bandwidth": [0.1, 0.3, 1.0, 3.0], "trim": [0.0, 0.02, 0.1]}
 search = GridSearchCV(
-    PropensityMatcher("treat"), grid, cv=TreatmentKFold("treat"), error_score="raise"
+    PropensityMatcher("treat"),
+    grid,
+    scoring=neg_effect_error,
+    cv=TreatmentKFold("treat", n_splits=3),
+    error_score="raise",
 )
-search.fit(X, nsw.y)
-for params, score in zip(
-    search.cv_results_["params"], search.cv_results_["mean_test_score"], strict=True
-):
-    print(f"{params!s:36} held-out R² {score:.4f}", "<- chosen" * (params == search.best_params_))
+results = search.fit(X, nsw.y).cv_results_
+for params, score in zip(results["params"], results["mean_test_score"], strict=True):
+    mark = "  <- chosen" if params == search.best_params_ else ""
+    print(f"{params!s:36} estimated error {(-score) ** 0.5:,.0f}{mark}")
 matcher = search.best_estimator_
 draws = bootstrap(matcher, X, nsw.y, n_resamples=399, random_state=0)
 low, high = draws.confidence_interval()
@@ -51,7 +55,7 @@ print(f"The experiment found {nsw.experimental_effect:,.0f}")
 print("\n3. Why the raw comparison fails: the experiment's controls against the CPS\n")
 controls = load_lalonde("controls")
 split = decompose_bias(
-    PropensityMatcher("treat"),
+    PropensityMatcher("treat", outcome_model=None, trim=0.02),  # the paper's settings
     with_terms(controls.X),
     controls.y,
     impact=nsw.experimental_effect,

@@ -3,6 +3,8 @@
 from skselect import NearestNeighborMatcher, PropensityMatcher, decompose_bias
 from skselect.datasets import load_lalonde
 
+PAPER = PropensityMatcher("treat", outcome_model=None, trim=0.02)
+
 
 def with_terms(X):
     return X.assign(age2=X.age**2, educ2=X.educ**2, u74=X.re74 == 0, u75=X.re75 == 0)
@@ -14,8 +16,8 @@ for survey in ("cps", "psid"):
     raw = y[X.treat == 1].mean() - y[X.treat == 0].mean()
     print(f"\n{survey.upper()}: experiment {data.experimental_effect:,.0f}, raw gap {raw:,.0f}")
     for name, matcher, outcome in [
-        ("local linear", PropensityMatcher("treat"), y),
-        ("adjusted", PropensityMatcher("treat", adjust=["age", "educ", "re75"]), y),
+        ("default", PropensityMatcher("treat"), y),
+        ("the paper's estimator", PAPER, y),
         ("difference-in-differences", PropensityMatcher("treat"), y - X.re75),
         ("nearest neighbour", NearestNeighborMatcher("treat"), y),
     ]:
@@ -25,7 +27,7 @@ for survey in ("cps", "psid"):
     # Nobody here was trained, so any difference is bias.
     controls = load_lalonde("controls", survey)
     split = decompose_bias(
-        PropensityMatcher("treat"),
+        PAPER,
         with_terms(controls.X),
         controls.y,
         impact=data.experimental_effect,

@@ -65,6 +65,7 @@ class Resample(Generic[ResultT]):
     reference: ResultT
     reselect_bandwidth: bool
     estimate_only: bool  # standard errors and diagnostics will not be read
+    has_same_columns: bool  # no transformer was refitted ahead of the estimator
 
 
 @dataclass(frozen=True, kw_only=True)

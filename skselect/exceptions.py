@@ -4,6 +4,7 @@ __all__ = [
     "AliasedColumnWarning",
     "BootstrapError",
     "EstimationError",
+    "FarValueWarning",
     "FewClustersWarning",
     "IdentificationWarning",
     "ImbalanceWarning",
@@ -53,6 +54,10 @@ class SeparationWarning(SelectionWarning):
 
 class IdentificationWarning(SelectionWarning):
     """The data say little about the correction, or contradict the model."""
+
+
+class FarValueWarning(SelectionWarning):
+    """A value stands so far from its column's others that it may be a code, such as 999."""
 
 
 class MultipleMaximaWarning(SelectionWarning):

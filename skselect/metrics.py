@@ -13,6 +13,7 @@ from scipy.special import expit
 from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.validation import check_is_fitted
 
 from ._inputs.frame import n_rows_of, take_rows
 from ._inputs.groups import FOLD_HINT
@@ -20,6 +21,7 @@ from ._inputs.options import check_choice, check_number
 from ._inputs.targets import read_labels, read_outcome, read_outcomes
 from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
+from ._runtime import single_blas_thread
 from ._typing import (
     Learner,
     TableLike,
@@ -27,6 +29,7 @@ from ._typing import (
     WeightsLike,
 )
 from .matching._base import Matcher
+from .matching._effect_error import squared_error
 from .selection._any_learner import SelectionCorrectedRegressor
 from .selection._equations import scored_rows
 from .selection._single_outcome import SingleOutcomeModel
@@ -38,6 +41,7 @@ __all__ = [
     "make_comparison_scorer",
     "make_hit_rate_scorer",
     "make_observed_scorer",
+    "neg_effect_error",
     "neg_imbalance",
     "observed_accuracy",
     "observed_neg_log_loss",
@@ -148,6 +152,13 @@ def _imbalance(model: Learner, X: TableLike, y: TargetLike, sample_weight: Weigh
     return np.abs(_matcher(model).balance(X, sample_weight)["smd_after"][1:]).mean()
 
 
+def _effect_error(model: Learner, X: TableLike, y: TargetLike, sample_weight: WeightsLike) -> float:
+    """No held-out row shows an effect, so this reads the fit alone. Outcomes count alike."""
+    check_is_fitted(_matcher(model))
+    with single_blas_thread():
+        return squared_error(model.result_).mean()
+
+
 def _share_in_support(
     model: Learner, X: TableLike, y: TargetLike, sample_weight: WeightsLike
 ) -> float:
@@ -219,6 +230,7 @@ comparison_r2 = make_comparison_scorer(metrics.r2_score)
 comparison_neg_mean_squared_error = make_comparison_scorer(
     metrics.mean_squared_error, greater_is_better=False
 )
+neg_effect_error = _Scorer(_effect_error, -1)
 neg_imbalance = _Scorer(_imbalance, -1)
 share_in_support = _Scorer(_share_in_support)
 hit_rate = make_hit_rate_scorer()

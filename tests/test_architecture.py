@@ -25,6 +25,7 @@ REQUIRED = {"joblib", "narwhals", "numpy", "scipy", "sklearn", "threadpoolctl"}
 PUBLIC = {"datasets", "exceptions", "metrics", "model_selection", "plots", "tables"}
 # Importing these, and so all that they import, must need numpy and scipy alone.
 ARITHMETIC = [
+    "_models.flexible.regression",
     "_models.index_model",
     "matching._decomposition",
     "matching._effect_curve",

@@ -17,7 +17,6 @@ SNIPPET = re.compile(r"^```python\n(.*?)^```", re.S | re.M)
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
-    pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning"),  # the PSID
     pytest.mark.usefixtures("close_figures"),
 ]
 

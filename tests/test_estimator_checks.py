@@ -166,6 +166,8 @@ def expected_failures(estimator):
         failures["check_regressors_no_decision_function"] = (
             "it leaves 4 outcomes for 6 coefficients"
         )
+    if isinstance(estimator, BlankedClassifier):
+        failures["check_estimators_nan_inf"] = "the labels that it leaves are all of one class"
     if is_oldest and isinstance(estimator, BlankedRegressor | BlankedClassifier):
         failures["check_n_features_in_after_fitting"] = "it leaves 4 outcomes for 6 coefficients"
     return failures

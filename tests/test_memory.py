@@ -24,14 +24,19 @@ def peak_memory(model, X, y):
             HeckmanRegressor(outcome_features=slice(0, -1), method="ml", covariance="robust"),
             make_selection,
         ),
-        (PropensityMatcher(0), make_matching),
-        (NearestNeighborMatcher(0, replace=False), make_matching),
+        (PropensityMatcher(0, outcome_model=None), make_matching),
+        (NearestNeighborMatcher(0, replace=False, trim=0.02), make_matching),
     ],
 )
 def test_peak_memory(model, make):
     data = make(400_000, 20, random_state=0)
     X = pd.DataFrame(data.X).astype({0: "float32"})
     assert peak_memory(model, X, data.y) < data.X.nbytes
+
+
+def test_the_outcome_model_takes_at_most_half_a_copy_more():
+    data = make_matching(400_000, 20, random_state=0)
+    assert peak_memory(PropensityMatcher(0), data.X, data.y) < 1.5 * data.X.nbytes
 
 
 def test_memory_goes_by_rows_not_by_neighbors():

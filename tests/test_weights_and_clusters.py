@@ -71,7 +71,7 @@ def decomposition(matcher, X, y, **options):
 
 def test_the_decomposition_reads_both_kinds_of_weight():
     matcher, X, y, _ = case("kernel")
-    y = y - 2 * X[:, 0]
+    matcher, y = matcher.set_params(trim=0.02), y - 2 * X[:, 0]
     plain, scaled = (
         decomposition(matcher, X, y, sample_weight=w, n_resamples=5) for w in (WEIGHT, WEIGHT / 1e3)
     )

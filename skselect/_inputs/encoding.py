@@ -35,6 +35,7 @@ class Encoding:
     columns: tuple[int, ...]
     column_names: tuple[str, ...]
     levels: tuple[tuple[Any, ...] | None, ...]
+    ignores_unknown: bool = False  # a category that fit did not see sets no dummy
 
     @classmethod
     def learn(cls, frame: Frame, columns: list[int]) -> "Encoding":
@@ -63,9 +64,10 @@ class Encoding:
             self.levels + tuple(other.levels[i] for i in new),
         )
 
-    def with_first_levels(self) -> "Encoding":
+    def with_first_levels(self, least_levels: int = 1) -> "Encoding":
         """A dummy for every level: a placeholder takes the place of the one that is dropped."""
-        return replace(self, levels=tuple(own and (None, *own) for own in self.levels))
+        levels = [(None, *own) if own and len(own) >= least_levels else own for own in self.levels]
+        return replace(self, levels=tuple(levels))
 
     def feature_names(self, column_names: Iterable[str]) -> tuple[str, ...]:
         names: list[str] = []
@@ -107,7 +109,7 @@ class Encoding:
         pieces = []
         for run, levels in self._runs:
             if levels is not None:
-                pieces.append(_dummies(frame.column(run.start), levels))
+                pieces.append(_dummies(frame.column(run.start), levels, self.ignores_unknown))
             elif frame.numeric is not None:
                 pieces.append(frame.numeric[:, run.start : run.stop])
             else:
@@ -180,15 +182,15 @@ def _refuse_quantities(column: Column, levels: tuple[Any, ...]) -> None:
         )
 
 
-def _dummies(column: Column, levels: tuple[Any, ...]) -> Array:
+def _dummies(column: Column, levels: tuple[Any, ...], ignores_unknown: bool) -> Array:
     codes = column.codes_in(levels)
     dummies = (np.arange(1, len(levels))[:, None] == codes).T
     if codes.min() >= 0:
         return dummies
-    if codes.min() == -2:
+    if codes.min() == -2 and not ignores_unknown:
         unseen = [level for level in column.coded().levels or () if level not in levels]
         raise ValueError(
             f"{column.label} has categories that fit did not see, such as {unseen[0]!r}. Group "
             "rare levels, or encode it upstream with OneHotEncoder(handle_unknown='ignore')."
         )
-    return np.where(codes[:, None] < 0, np.float32("nan"), dummies)
+    return np.where(codes[:, None] == -1, np.float32("nan"), dummies)

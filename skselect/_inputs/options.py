@@ -10,8 +10,6 @@ from .._typing import (
     SupportSpec,
 )
 
-DEFAULT_TRIM = 0.02
-
 
 def check_choice(name: str, value: object, choices: Collection[Any]) -> None:
     if not isinstance(value, str | numbers.Number | np.bool_ | None) or value not in choices:
@@ -46,7 +44,7 @@ def read_support(support: SupportSpec, trim: float) -> str | tuple[float, float]
         if not is_pair or not 0 <= ends[0] < ends[1] <= 1:
             raise ValueError(f"support must be (low, high) with 0 <= low < high <= 1; got {ends}.")
         support = ends[0], ends[1]
-    if support != "density" and trim not in (0, DEFAULT_TRIM):
+    if support != "density" and trim != 0:
         raise ValueError(
             f"trim={trim} applies to support='density' only, not to support={support!r}."
         )

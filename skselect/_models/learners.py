@@ -67,8 +67,8 @@ def cross_predict(
 
 def cross_fit_classifier(
     learner: Learner, X: TableLike, labels: Array, weights: Weights, cross_fitting: CrossFitting
-) -> tuple[Learner, Array]:
-    """The classifier fitted to all rows, and each row's probability from a fit without it."""
+) -> tuple[Learner, Array, Folds]:
+    """The fit to all rows, each row's probability from a fit without it, and the folds."""
     rows, labels = np.flatnonzero(weights.values), labels.astype(np.intp)
     folds = cross_fitting.folds(rows, labels, weights)
     fits = [
@@ -81,4 +81,4 @@ def cross_fit_classifier(
     if len(rows) < len(labels):
         unused = np.flatnonzero(weights.values == 0)
         probability[unused] = whole.predict_proba(take_rows(X, unused))[:, 1]
-    return whole, probability
+    return whole, probability, folds

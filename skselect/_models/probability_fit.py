@@ -20,6 +20,7 @@ from .._numerics.weights import Weights
 from .._typing import Learner, TableLike
 from ..exceptions import SeparationError
 from .binary_choice import BinaryFit, BinaryTerm, fit_binary, logit, probit
+from .folds import Folds
 from .index_model import LinearIndex, ScoreInfluence
 from .learners import CrossFitting, cross_fit_classifier
 from .probability import (
@@ -47,6 +48,7 @@ class ProbabilityFit(ABC):
     """A fitted model with its training rows' values, which are cross-fitted for a classifier."""
 
     model: ProbabilityModel
+    folds: Folds | None = None  # if it was cross-fitted
 
     @property
     @abstractmethod
@@ -141,6 +143,7 @@ class DirectFit(ProbabilityFit):
     model: DirectModel
     probability: Array
     X: TableLike | None = None  # what a classifier was fitted to
+    folds: Folds | None = None
 
     @cached_property
     def log_odds(self) -> Array:
@@ -225,7 +228,7 @@ class ClassifierInput(ProbabilityInput):
     def fit(
         self, labels: Array, weights: Weights, warm: ProbabilityModel | None = None
     ) -> DirectFit:
-        whole, held_out = cross_fit_classifier(
+        whole, held_out, folds = cross_fit_classifier(
             self.learner, self.X, labels, weights, self.cross_fitting
         )
         model = ClassifierModel(
@@ -236,7 +239,7 @@ class ClassifierInput(ProbabilityInput):
             reader=self.reader,
             learner=whole,
         )
-        return DirectFit(model, held_out, self.X)
+        return DirectFit(model, held_out, self.X, folds)
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,9 @@ class ResamplingJob:
     def _finish(self, estimator: Learner, problem: Problem[Any]) -> ArrayLike:
         """Estimate the last step of ``estimator``, and read the recorded values."""
         reference = final_step(self.reference).result_
-        result = problem.estimate(Resample(reference, self.reselect_bandwidth, not self.statistic))
+        result = problem.estimate(
+            Resample(reference, self.reselect_bandwidth, not self.statistic, self.data is None)
+        )
         if not result.converged:
             raise BootstrapError("The fit did not converge, or ran to rho = 1 or -1.")
         if self.statistic is None:

@@ -1,68 +1,88 @@
-"""Robinson's double-residual regression: y = x·β + g(score) + noise."""
+"""Regression adjustment: matching on y - m(x), where m is fitted to the group matched to."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from .._numerics.arrays import Array, row_blocks
-from .._numerics.features import Features
+from .._numerics.arrays import Array
+from .._numerics.weights import Weights
 from ..smoothing._points import SortedRows
-from ..smoothing._smoother import Smoother, SmoothingOptions
+from ..smoothing._smoother import Smoother
+from ._score_line import ScoreLine
 
-# The score is usually an index of these very columns, so one direction of β cannot be told from
-# g. Any direction that the score explains this well is left to g.
-_LEAST_UNEXPLAINED = 1e-2
+if TYPE_CHECKING:
+    from .._inputs.frame import Frame
 
 
 @dataclass(frozen=True)
-class Adjustment:
-    """β, with what is needed to write it as weights on the outcomes."""
+class ScoredSample:
+    """The rows in the caller's order, with their propensity scores."""
 
-    coef: Array  # (n_outcomes, p)
-    residuals: Array  # (p, n_sources) the columns less their smoothed values
-    precision: Array  # (p, p)
-    smoother: Smoother
-
-    def shift(self, features: Features) -> Array:
-        """x·β, (n_outcomes, n_rows)."""
-        return np.array([features.dot(coef) for coef in self.coef])
-
-    def extra_weights(self, sources: SortedRows, imbalance: Array) -> Array:
-        """Per-unit weights on the source rows whose sum with y is imbalance · β."""
-        direct = imbalance @ self.precision @ self.residuals
-        fits = self.smoother.fit_at(sources.x)
-        smoothed = self.smoother.weights(fits, sources.total(sources.weight * direct))
-        return direct - sources.to_rows(smoothed)
+    log_odds: Array  # ±inf for a row whose treatment is predicted without error
+    treated: Array
+    strata: Array | None
+    weights: Weights
+    y: Array  # (n_outcomes, n)
+    outcome_model: "OutcomeModel | None" = None
+    adjust: Any = None  # its columns, as it read them
+    folds: list[tuple[Array, Array]] | None = None  # of a cross-fitted score
 
 
-def robinson(
-    sources: SortedRows, features: Features, smoothing: SmoothingOptions, bandwidth: float
-) -> Adjustment:
-    """β = (Σ w x̃ x̃ᵀ)⁺ Σ w x̃ ỹ, where x̃ and ỹ are x and y less their smooths on the score."""
-    weight = sources.weight
+class Adjustment(ABC):
+    """A fitted m. It keeps no columns, so methods take them as the model read them."""
 
-    def unexplained(values: Array) -> Array:
-        fitted = Smoother(sources.with_outcomes(values).points, smoothing, bandwidth).fit_at(
-            sources.x
-        )
-        return values - sources.to_rows(fitted.values)
+    @abstractmethod
+    def predict(self, columns: Any) -> Array:
+        """m(x), (n_outcomes, n_rows)."""
 
-    columns = features.read(sources.rows, np.empty((len(features), len(weight))))
-    size = np.abs(columns).max(axis=1)
-    columns -= (columns @ weight / weight.sum())[:, None]
-    total = (columns * weight) @ columns.T
-    for few in row_blocks(len(columns), 8):  # bounds the smoother's table
-        columns[few] = unexplained(columns[few])
+    def outcome_weights(self, columns: Any, sources: SortedRows, mass: Array) -> Array | float:
+        """Per-unit weights on the sources' outcomes that give Σ mass · m over the training rows.
 
-    # Whiten by the total variation, so that the choice of directions is free of units.
-    scale = np.sqrt(total.diagonal())
-    scale = np.where(scale > 1e-13 * size * np.sqrt(weight.sum()), scale, np.inf)
-    values, vectors = np.linalg.eigh(total / np.outer(scale, scale))
-    axes = vectors[:, values > 1e-12] / np.sqrt(values[values > 1e-12]) / scale[:, None]
-    values, vectors = np.linalg.eigh(axes.T @ ((columns * weight) @ columns.T) @ axes)
-    kept = values > _LEAST_UNEXPLAINED
-    root = axes @ vectors[:, kept] / np.sqrt(values[kept])
-    precision = root @ root.T
-    coef = (weight * unexplained(sources.y)) @ columns.T @ precision
-    smoother = Smoother(replace(sources.points, mean=sources.points.mean[:1]), smoothing, bandwidth)
-    return Adjustment(coef, columns, precision, smoother)
+        They are 0 if m is not linear in the outcomes.
+        """
+        return 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the columns that the user asked to adjust for change nothing."""
+        return False
+
+    @property
+    def term_names(self) -> list[str] | None:
+        """The terms, if the model chose them."""
+        return None
+
+
+class OutcomeModel(ABC):
+    """A kind of m, and the columns of X that it reads."""
+
+    has_weights = True  # m is linear in the outcomes
+    is_flexible = True  # so it adjusts for whatever imbalance is left in its columns
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def column_names(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def read(self, frame: "Frame") -> Any: ...
+
+    @abstractmethod
+    def fit(
+        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+    ) -> tuple[Adjustment, Array] | None:
+        """m, fitted to ``group``'s rows, and its value for every row of the sample."""
+
+    def refit(
+        self, sample: ScoredSample, sources: SortedRows, smoother: Smoother
+    ) -> tuple[Adjustment, Array] | None:
+        """The fit with the matcher's final smoother, if m depends on that."""
+        return None
+
+    def settled(self, adjustments: Mapping[int, Adjustment | None]) -> "OutcomeModel":
+        """The model with whatever it chose held as in ``adjustments``, which are by group."""
+        return self

@@ -30,6 +30,10 @@ def comparable_columns(frame: Frame, columns: list[int]) -> tuple[Features, list
     return features, skipped
 
 
+def can_be_feature(frame: Frame, column: int) -> bool:
+    return not comparable_columns(frame, [column])[1]
+
+
 @dataclass(frozen=True)
 class Balance:
     """Each feature's moments in four groups: treated and comparison, before and after matching."""
@@ -62,8 +66,11 @@ class Balance:
         j = np.abs(self.difference[1]).argmax()
         return f"{abs(self.difference[1, j]):.3f} standard deviations, in {self.names[j]!r}"
 
-    def diagnostics(self, way_out: str) -> list[Diagnostic]:
-        """A warning of differences that are both large and more than chance would leave."""
+    def diagnostics(self, is_adjusted: bool) -> list[Diagnostic]:
+        """Differences that are both large and more than chance would leave.
+
+        They draw a warning, unless an outcome model adjusts for them.
+        """
         noise = np.sqrt(np.abs((self.variance[2:] / self.size[2:, None]).sum(axis=0)))
         is_real = np.abs(self.mean[2] - self.mean[3]) > _BEYOND_CHANCE * noise
         is_gross = is_real & (np.abs(self.difference[1]) > _GROSS)
@@ -71,8 +78,13 @@ class Balance:
             return []
         message = (
             f"The matched groups still differ in {quoted(self.names[is_gross])}, by up to "
-            f"{np.abs(self.difference[1, is_gross]).max():.2f} standard deviations, so the effect "
-            f"may be biased. {way_out}"
+            f"{np.abs(self.difference[1, is_gross]).max():.2f} standard deviations"
+        )
+        if is_adjusted:
+            return [Diagnostic(f"{message}, so the effect leans on the outcome model.")]
+        message += (
+            ", so the effect may be biased. See balance(X). Use outcome_model='auto', add terms to "
+            "the score, narrow the bandwidth or the caliper, or match with replacement."
         )
         return [Diagnostic(message, ImbalanceWarning)]
 

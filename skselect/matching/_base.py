@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator
-from .._inputs.encoding import Encoding
+from .._inputs.column_checks import far_value_diagnostics
 from .._inputs.frame import Frame
 from .._inputs.groups import Strata, Treatment
 from .._inputs.options import check_choice, check_number, read_support
@@ -42,13 +42,14 @@ from .._typing import (
     WeightsLike,
 )
 from ..tables import Table
-from ._balance import Balance, comparable_columns
+from ._balance import Balance, can_be_feature, comparable_columns
 from ._covariate_checks import (
     SEPARATION_WAY_OUT,
     linear_outcome_diagnostics,
     refuse_treatment_products,
 )
-from ._matching import MatchingOptions
+from ._matching import COMPARISON, MatchingOptions
+from ._outcome_options import check_outcome_model, read_outcome_model, two_value_bounds
 from ._problem import MatchingProblem
 from ._result import MatchingResult, MatchingSetup
 from ._rules import MatchingRule
@@ -57,10 +58,6 @@ from ._summary import summary_table
 _PROPENSITY = ProbabilityRole(
     "propensity", "propensity_features", ("logit", "probit", "precomputed"), SEPARATION_WAY_OUT
 )
-
-
-def _can_be_feature(frame: Frame, column: int) -> bool:
-    return not comparable_columns(frame, [column])[1]
 
 
 class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
@@ -74,6 +71,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     support: SupportSpec
     trim: float
     estimand: str
+    outcome_model: str | Learner | None
     adjust: ColumnSpec
     exact: ColumnSpec
     population_share: float | None
@@ -84,6 +82,10 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     @abstractmethod
     def _rule(self, has_clusters: bool) -> MatchingRule:
         """Check and gather the matcher's own options."""
+
+    @abstractmethod
+    def _outcome_model(self) -> str | Learner | None:
+        """What ``outcome_model`` and ``adjust`` together ask for."""
 
     @abstractmethod
     def _describe(self, result: MatchingResult) -> tuple[str, dict[str, str]]:
@@ -117,6 +119,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
 
     def _options(self) -> MatchingOptions:
         check_probability_model(self.propensity, _PROPENSITY)
+        check_outcome_model(self.outcome_model)
         check_choice("scale", self.scale, ("log-odds", "probability"))
         check_choice("estimand", self.estimand, ("att", "atc", "ate"))
         if self.population_share is not None:
@@ -138,7 +141,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         if self.propensity_features is None and self.propensity == "precomputed":
             left_out = adjust + exact
         elif self.propensity_features is None:  # matching already holds a date or an ID fixed
-            left_out = [j for j in exact if not _can_be_feature(frame, j)]
+            left_out = [j for j in exact if not can_be_feature(frame, j)]
         return [j for j in columns("propensity_features") if j not in left_out], adjust, exact
 
     def prepare(
@@ -156,12 +159,13 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         covariates, adjusted, exact = self._columns(frame, column)
         treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
         treated = treatment.read(frame, weights.values)
+        cross_fitting = CrossFitting(self.cv, self.random_state, self.n_jobs)
         propensity = read_probability_input(
             self.propensity,
             _PROPENSITY,
             frame,
             covariates,
-            CrossFitting(self.cv, self.random_state, self.n_jobs),
+            cross_fitting,
             population_share=self.population_share,
         )
         compared, diagnostics = Features((), (), frame.n_rows), []
@@ -170,20 +174,28 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             refuse_treatment_products(compared, treated)
             refuse_outcome_columns(compared, outcomes, "propensity_features")
             diagnostics = linear_outcome_diagnostics(compared, outcomes)
-        adjust = Encoding.learn(frame, adjusted) if adjusted else None
-        features = None if adjust is None else adjust.read_complete(frame)
-        if features is not None:
-            refuse_outcome_columns(features, outcomes, "adjust")
+            diagnostics += far_value_diagnostics(compared, weights)
+        model = read_outcome_model(
+            self._outcome_model(),
+            frame,
+            None if self.adjust is None else adjusted,
+            [] if self.propensity == "precomputed" else covariates,
+            cross_fitting,
+        )
+        adjust = None if model is None else model.read(frame)
+        if adjusted:
+            refuse_outcome_columns(comparable_columns(frame, adjusted)[0], outcomes, "adjust")
+        bounds = two_value_bounds(outcomes, weights) if model and model.is_flexible else None
         strata, codes = Strata.learn(frame, exact) if exact else (None, None)
         return MatchingProblem(
             setup=MatchingSetup(
-                options, rule, treatment, strata, adjust, outcome_names, self.weight_type
+                options, rule, treatment, strata, model, outcome_names, bounds, self.weight_type
             ),
             propensity=propensity,
             compared=compared,
             treated=treated,
             strata=codes,
-            adjust=features,
+            adjust=adjust,
             y=outcomes,
             diagnostics=tuple(diagnostics),
             weights=weights,
@@ -200,6 +212,9 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             self.propensity_coef_se_ = report.score_se[1:]
         elif isinstance(score, ClassifierModel):
             self.propensity_model_ = score.learner
+        adjustment = result.matched.adjustments[COMPARISON]
+        if adjustment is not None and adjustment.term_names is not None:
+            self.outcome_terms_ = adjustment.term_names
 
     def predict(self, X: TableLike) -> Array:
         """The imputed no-treatment outcome; outside the support, the nearest supported one."""

@@ -1,5 +1,6 @@
 """The sources of measured selection bias."""
 
+import copy
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -200,6 +201,17 @@ def _measure(result: MatchingResult, problem: MatchingProblem) -> Array:
     return decompose(result.matched, problem.y, problem.treated, problem.weights.values)
 
 
+def _on_score_alone(matcher: Learner) -> Learner:
+    """A copy in which "auto" means no outcome model, or a linear one if it has its own columns."""
+    matcher = copy.deepcopy(
+        matcher
+    )  # not a clone, which would forget the weights of an earlier fit
+    final = final_step(matcher)
+    if isinstance(final.outcome_model, str) and final.outcome_model == "auto":
+        final.set_params(outcome_model=None if final.adjust is None else "linear")
+    return matcher
+
+
 def decompose_bias(
     matcher: Learner,
     X: TableLike,
@@ -222,7 +234,8 @@ def decompose_bias(
     Parameters
     ----------
     matcher : PropensityMatcher, NearestNeighborMatcher or a Pipeline that ends in one
-        It is cloned, so it may be unfitted. Its estimand must be "att".
+        It is cloned, so it may be unfitted. Its estimand must be "att". The split is about the
+        score, so ``outcome_model="auto"`` counts as None, or as "linear" if ``adjust`` is given.
     X : array-like or DataFrame of shape (n_samples, n_features)
     y : array-like of shape (n_samples,) or (n_samples, n_outcomes)
         The no-treatment outcome. Several outcomes share their resamples.
@@ -254,7 +267,7 @@ def decompose_bias(
         raise ValueError("n_resamples must be 0, or at least 2 to give a standard error.")
     if n_resamples:
         check_resampling(matcher)
-    job = ResamplingJob.prepare(matcher, X, y, sample_weight, clusters, _measure)
+    job = ResamplingJob.prepare(_on_score_alone(matcher), X, y, sample_weight, clusters, _measure)
     terms, shares = job.estimate[:5], job.estimate[5:, 0]
     if impact is not None:
         impact = np.array(impact, dtype=float, ndmin=1)

@@ -1,12 +1,12 @@
 """Heckman, Ichimura, Smith and Todd's split of measured bias, and the bias by decile."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._models.index_model import ScoreInfluence
 from .._numerics.arrays import Array
-from .._numerics.features import Features
 from .._numerics.hypothesis_tests import HypothesisTest, wald_test
 from .._numerics.variance import covariance, in_one_block
 from .._numerics.weights import Weights
@@ -58,7 +58,7 @@ class BinnedBias:
 def bias_by_bin(
     matched: Matching,
     residuals: Array,
-    adjust: Features | None,
+    adjust: Any,
     weights: Weights,
     through_score: ScoreInfluence | None,
     n_bins: int,

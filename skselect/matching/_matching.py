@@ -9,13 +9,9 @@ import numpy as np
 from scipy.special import logit
 
 from .._numerics.arrays import Array
-from .._numerics.features import Features
-from .._numerics.weights import Weights
 from ..exceptions import EstimationError, NoOverlapError
-from ..smoothing._kernels import KERNELS
 from ..smoothing._points import SortedRows
-from ..smoothing._smoother import SmoothingOptions
-from ._adjustment import Adjustment, robinson
+from ._adjustment import Adjustment, ScoredSample
 from ._density_support import density_support
 from ._imputers import Imputer, KernelImputer
 from ._score_line import ScoreLine, lay_out
@@ -23,18 +19,6 @@ from ._support import Support, interval_support
 
 COMPARISON, TREATED = 0, 1
 _TARGETS = {"att": [TREATED], "atc": [COMPARISON], "ate": [TREATED, COMPARISON]}
-
-
-@dataclass(frozen=True)
-class ScoredSample:
-    """The rows in the caller's order, with their propensity scores."""
-
-    log_odds: Array  # ±inf for a row whose treatment is predicted without error
-    treated: Array
-    strata: Array | None
-    weights: Weights
-    y: Array  # (n_outcomes, n)
-    adjust: Features | None
 
 
 @dataclass(frozen=True)
@@ -63,7 +47,7 @@ ImputerFactory = Callable[[Overlap, int, SortedRows], Imputer]
 
 @dataclass(frozen=True)
 class Donors:
-    """One group as the source of imputed outcomes. The imputer holds y - x·β."""
+    """One group as the source of imputed outcomes. The imputer holds y - m(x)."""
 
     imputer: Imputer
     adjustment: Adjustment | None
@@ -74,13 +58,14 @@ class MatchingDirection:
     """One group's supported rows, matched to the other group."""
 
     group: int
-    targets: SortedRows  # with y - x·β
+    targets: SortedRows  # with y - m(x)
     donors: Donors
     supported: Array  # positions among the target points
     matches: Any  # the imputer's record
     matched: Array  # (n_points,) the fraction of each target point that has a match
     share: Array  # (n_points,) what a unit of the point's weight counts for in the effect
     imputed: Array  # (n_outcomes, n_points), 0 where the share is
+    n_rows: int  # of the whole sample
 
     @property
     def sign(self) -> int:
@@ -95,17 +80,20 @@ class MatchingDirection:
         """± Σ mass · (y - imputed) / Σ mass, (n_outcomes,)."""
         return self.sign * (self.targets.points.mean - self.imputed) @ self.mass / self.mass.sum()
 
-    def source_weights(self, share: Array, adjust: Features | None) -> Array:
-        """Per-unit weights on the sources' raw outcomes that impute this share of the targets."""
+    def source_weights(self, share: Array, adjust: Any) -> Array:
+        """Per-unit weights on the sources' outcomes that impute this share of the targets.
+
+        With ``adjust``, the outcome model's columns, they include what goes through that model.
+        """
         imputer, adjustment = self.donors.imputer, self.donors.adjustment
         sources, mass = imputer.sources, share * self.targets.points.weight
         weights = sources.to_rows(imputer.weights(self.matches, mass[self.supported]))
         if adjustment is None or adjust is None:
             return weights
-        signed = np.zeros(adjust.n_rows)
+        signed = np.zeros(self.n_rows)
         signed[self.targets.rows] = self.targets.to_rows(share) * self.targets.weight
         signed[sources.rows] = -weights * sources.weight
-        return weights + adjustment.extra_weights(sources, adjust.weighted_sums(signed))
+        return weights + adjustment.outcome_weights(adjust, sources, signed)
 
 
 @dataclass(frozen=True)
@@ -127,9 +115,14 @@ class Matching:
     def effect(self) -> Array:
         return self.mix @ np.array([direction.effect for direction in self.directions])
 
-    def source_weights(self, adjust: Features | None) -> list[Array]:
+    def source_weights(self, adjust: Any) -> list[Array]:
         """By direction, the weight per unit of each source row in the sum of the gaps."""
         return [direction.source_weights(direction.share, adjust) for direction in self.directions]
+
+    @property
+    def adjustments(self) -> dict[int, Adjustment | None]:
+        """By source group."""
+        return {group: donors.adjustment for group, donors in self.donors.items()}
 
     @property
     def n_matched(self) -> float:
@@ -140,12 +133,11 @@ def match(
     sample: ScoredSample, options: MatchingOptions, overlap: Overlap, make_imputer: ImputerFactory
 ) -> Matching:
     """Impute the missing outcome of every supported row that the estimand describes."""
-    donors = {
-        group: _donors(overlap, group, sample.adjust, make_imputer)
-        for group in ([COMPARISON] if options.estimand == "att" else [COMPARISON, TREATED])
-    }
+    donors, targets = {}, {}
+    for group in [COMPARISON] if options.estimand == "att" else [COMPARISON, TREATED]:
+        donors[group], targets[1 - group] = _donors(sample, overlap, group, make_imputer)
     directions = tuple(
-        _direction(overlap, group, donors[1 - group], sample.adjust)
+        _direction(overlap, group, donors[1 - group], targets[group], len(sample.treated))
         for group in _TARGETS[options.estimand]
     )
     mix = np.array([direction.mass.sum() for direction in directions])
@@ -211,21 +203,14 @@ def find_overlap(sample: ScoredSample, options: MatchingOptions, reach: float) -
     return Overlap(line, (comparison, treated), support, inside)
 
 
-def _adjusted(
-    rows: SortedRows, adjustment: Adjustment | None, adjust: Features | None
-) -> SortedRows:
-    if adjustment is None or adjust is None:
-        return rows
-    return rows.with_outcomes(rows.y - adjustment.shift(adjust)[:, rows.rows])
+def _adjusted(rows: SortedRows, fitted: Array | None) -> SortedRows:
+    return rows if fitted is None else rows.with_outcomes(rows.y - fitted.take(rows.rows, axis=1))
 
 
-def pilot_smoothing(line: ScoreLine, sources: SortedRows) -> tuple[SmoothingOptions, float]:
-    """A smoother that needs no search: Silverman's rule of thumb, 2.34 · sd · n^(-1/5)."""
-    bandwidth = 2.34 * (line.sd(sources) or 1e-3) * max(sources.weights.effective_size, 1) ** -0.2
-    return SmoothingOptions(KERNELS["epanechnikov"], max_gap=line.max_gap), bandwidth
-
-
-def _donors(overlap: Overlap, group: int, adjust: Features | None, make: ImputerFactory) -> Donors:
+def _donors(
+    sample: ScoredSample, overlap: Overlap, group: int, make: ImputerFactory
+) -> tuple[Donors, SortedRows]:
+    """``group`` as donors, and the other group with their m(x) taken from its outcomes."""
     sources, line = overlap.groups[group], overlap.line
     if not overlap.inside[1 - group].any():
         raise NoOverlapError(
@@ -236,24 +221,20 @@ def _donors(overlap: Overlap, group: int, adjust: Features | None, make: Imputer
         raise EstimationError(
             f"There is only one {'treated' if group else 'comparison'} row to match to."
         )
-    if adjust is None:
-        return Donors(make(overlap, group, sources), None)
-    adjustment = robinson(sources, adjust, *pilot_smoothing(line, sources))
-    imputer = make(overlap, group, _adjusted(sources, adjustment, adjust))
-    if isinstance(
-        imputer, KernelImputer
-    ):  # so that the result depends on the final bandwidth alone
-        adjustment = robinson(
-            sources, adjust, imputer.smoother.smoothing, imputer.smoother.bandwidth
-        )
-        imputer = imputer.refitted(_adjusted(sources, adjustment, adjust))
-    return Donors(imputer, adjustment)
+    model = sample.outcome_model
+    adjustment, fitted = (model and model.fit(sample, group, sources, line)) or (None, None)
+    imputer = make(overlap, group, _adjusted(sources, fitted))
+    if model is not None and isinstance(imputer, KernelImputer):
+        refitted = model.refit(sample, sources, imputer.smoother)
+        if refitted is not None:
+            adjustment, fitted = refitted
+            imputer = imputer.refitted(_adjusted(sources, fitted))
+    return Donors(imputer, adjustment), _adjusted(overlap.groups[1 - group], fitted)
 
 
 def _direction(
-    overlap: Overlap, group: int, donors: Donors, adjust: Features | None
+    overlap: Overlap, group: int, donors: Donors, targets: SortedRows, n_rows: int
 ) -> MatchingDirection:
-    targets = _adjusted(overlap.groups[group], donors.adjustment, adjust)
     supported = np.flatnonzero(overlap.inside[group])
     matched, imputed = np.zeros(len(targets.x)), np.zeros(targets.points.mean.shape)
     matches: Any
@@ -270,4 +251,6 @@ def _direction(
         share = matched.copy()
         share[supported] *= emphasis
         share *= (matched @ targets.points.weight) / (share @ targets.points.weight)
-    return MatchingDirection(group, targets, donors, supported, matches, matched, share, imputed)
+    return MatchingDirection(
+        group, targets, donors, supported, matches, matched, share, imputed, n_rows
+    )

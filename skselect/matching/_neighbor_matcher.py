@@ -41,6 +41,9 @@ class NearestNeighborMatcher(Matcher):
     variance_neighbors : int, optional
         Gives the standard error of R's Matching, which takes the score as known and the rows as
         independent. Each row's noise comes from this many neighbours in its group; 0 pools it.
+    outcome_model : {"auto", "linear"}, learner or None, default=None
+        A bias correction: match on the residuals of this model, as in :class:`PropensityMatcher`.
+        With None, naming columns in ``adjust`` asks for "linear".
     treated_label, propensity, propensity_features, scale, support, trim
         As in :class:`PropensityMatcher`.
     estimand, adjust, exact, population_share, cv, n_jobs, random_state
@@ -58,7 +61,7 @@ class NearestNeighborMatcher(Matcher):
         The caliper in units of the score; infinite if there is none.
     support_ : ndarray of bool, of shape (n_samples,)
         False also for a row that needed a match and found none.
-    propensity_, weights_, n_matched_
+    propensity_, weights_, n_matched_, outcome_terms_
         As in :class:`PropensityMatcher`.
 
     References
@@ -83,8 +86,9 @@ class NearestNeighborMatcher(Matcher):
         propensity_features: ColumnSpec = None,
         scale: str = "log-odds",
         support: SupportSpec = "density",
-        trim: float = 0.02,
+        trim: float = 0.0,
         estimand: str = "att",
+        outcome_model: str | Learner | None = None,
         adjust: ColumnSpec = None,
         exact: ColumnSpec = None,
         population_share: float | None = None,
@@ -105,6 +109,7 @@ class NearestNeighborMatcher(Matcher):
         self.support = support
         self.trim = trim
         self.estimand = estimand
+        self.outcome_model = outcome_model
         self.adjust = adjust
         self.exact = exact
         self.population_share = population_share
@@ -133,6 +138,11 @@ class NearestNeighborMatcher(Matcher):
         return NeighborRule(
             self.n_neighbors, bool(self.replace), self.caliper, self.variance_neighbors
         )
+
+    def _outcome_model(self) -> str | Learner | None:
+        if self.outcome_model is None and self.adjust is not None:
+            return "linear"
+        return self.outcome_model
 
     def _set_attributes(self, result: MatchingResult) -> None:
         super()._set_attributes(result)

@@ -10,9 +10,10 @@ from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from ..exceptions import UnmatchedWarning
 from ..smoothing._points import SortedRows
+from ._adjustment import ScoredSample
 from ._imputers import NeighborImputer
 from ._influence import MatchingInfluence
-from ._matching import TREATED, Matching, Overlap, ScoredSample
+from ._matching import TREATED, Matching, Overlap
 from ._neighbor_variance import abadie_imbens_variance, neighbor_influence
 from ._rules import MatchingRule
 

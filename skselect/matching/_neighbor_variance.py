@@ -8,7 +8,8 @@ from ..smoothing._points import SortedRows
 from ..smoothing._smoother import Smoother
 from ._imputers import NeighborImputer
 from ._influence import MatchingInfluence, effect_influence
-from ._matching import Matching, MatchingDirection, pilot_smoothing
+from ._matching import Matching, MatchingDirection
+from ._score_line import pilot_smoothing
 
 _STEPS_PER_BANDWIDTH = 32
 

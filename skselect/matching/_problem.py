@@ -1,6 +1,7 @@
 """Estimating a match from checked inputs."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -12,8 +13,9 @@ from .._models.probability_fit import IndexFit, ProbabilityFit, ProbabilityInput
 from .._numerics.arrays import Array
 from .._numerics.features import Features
 from ..exceptions import EstimationError
+from ._adjustment import ScoredSample
 from ._balance import Balance
-from ._matching import ScoredSample, find_overlap, match, row_weights
+from ._matching import find_overlap, match, row_weights
 from ._result import MatchingReport, MatchingResult, MatchingSetup
 from ._summary import matching_diagnostics
 
@@ -27,7 +29,7 @@ class MatchingProblem(Problem[MatchingResult]):
     compared: Features  # the score's columns, as the check of balance reads them
     treated: Array
     strata: Array | None
-    adjust: Features | None
+    adjust: Any  # the outcome model's columns
     y: Array  # (n_outcomes, n_rows)
     diagnostics: tuple[Diagnostic, ...]  # of the inputs
 
@@ -36,8 +38,9 @@ class MatchingProblem(Problem[MatchingResult]):
         if resample is not None:
             warm = resample.reference.score
             if not resample.reselect_bandwidth:
-                setup = replace(setup, rule=setup.rule.settled(resample.reference.matched))
+                setup = setup.settled(resample.reference.matched, resample.has_same_columns)
         score, sample = self.scored(warm)
+        sample = replace(sample, outcome_model=setup.outcome_model)
         overlap = find_overlap(sample, setup.options, setup.rule.reach)
         matched = match(sample, setup.options, overlap, setup.rule.imputer)
         result = MatchingResult(setup, score.model, matched, self.treated, self.weights)
@@ -54,7 +57,14 @@ class MatchingProblem(Problem[MatchingResult]):
             raise EstimationError("One treatment group is empty.")
         score = self.propensity.fit(self.treated, weights, warm)
         return score, ScoredSample(
-            score.log_odds, self.treated, self.strata, weights, self.y, self.adjust
+            score.log_odds,
+            self.treated,
+            self.strata,
+            weights,
+            self.y,
+            self.setup.outcome_model,
+            self.adjust,
+            score.folds,
         )
 
     def _report(

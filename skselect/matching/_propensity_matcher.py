@@ -19,9 +19,11 @@ from ._result import MatchingResult
 class PropensityMatcher(Matcher):
     """Local linear matching on the propensity score, over a trimmed common support.
 
-    Each treated row's no-treatment outcome is a local linear fit to the comparison rows at its
-    score (Heckman, Ichimura, Smith and Todd 1996). The effect is the mean difference over the
-    treated rows in the support.
+    A treated row's no-treatment outcome is m(x) + g(score). The outcome model m is fitted to the
+    comparison rows, and g is a local linear fit to their residuals. The effect is the mean of
+    observed less imputed outcomes over the treated rows in the support. With
+    ``outcome_model=None, trim=0.02`` this is the estimator of Heckman, Ichimura, Smith and Todd
+    (1996).
 
     Parameters
     ----------
@@ -44,12 +46,18 @@ class PropensityMatcher(Matcher):
     support : {"density", "range"}, (low, high) or None, default="density"
         Where both groups' densities pass a threshold; where their ranges overlap; bounds on the
         probability; or everywhere.
-    trim : float, default=0.02
-        The quantile of the densities, at the treated rows, that is the threshold.
+    trim : float, default=0
+        The quantile of the densities, at the treated rows, that is the threshold. At 0, a row is
+        left out only if the other group has no row near its score.
     estimand : {"att", "atc", "ate"}, default="att"
         The effect on the treated, on the comparisons, or on both.
+    outcome_model : {"auto", "linear"}, learner or None, default="auto"
+        "auto" is a built-in regression that finds its own steps, bends and products. "linear" is
+        Robinson's partially linear regression. A regressor, or a classifier for a 0/1 outcome, is
+        cross-fitted on the score's folds. For "atc" and "ate" the treated get a model of their own.
     adjust : column spec, optional
-        Match on ``y - x·β``, with β from Robinson's regression on these columns.
+        The outcome model's columns. None means the score's; a precomputed score has none, so
+        "auto" then fits no model.
     exact : column spec, optional
         Match only rows that agree on these columns.
     population_share : float, optional
@@ -57,9 +65,9 @@ class PropensityMatcher(Matcher):
     cv : int or splitter, default=5
         Folds for cross-fitting.
     n_jobs : int, optional
-        Candidate bandwidths, or a classifier's folds, handled at once.
+        Candidate bandwidths, or a learner's folds, handled at once.
     random_state : int or RandomState, optional
-        Shuffles a classifier's folds. None gives the same folds every time.
+        Shuffles a learner's folds. None gives the same folds every time.
     weight_type : {"sampling", "frequency"}, default="sampling"
         Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
         repeated rows.
@@ -67,7 +75,7 @@ class PropensityMatcher(Matcher):
     Attributes
     ----------
     effect_, effect_se_ : float, or ndarray if y is 2-D
-        The standard error allows for an estimated logit or probit; other scores count as known.
+        The standard error allows for the outcome model and for an estimated logit or probit.
     bandwidth_ : float
         Of the fit to the comparison rows.
     treated_bandwidth_ : float
@@ -77,8 +85,10 @@ class PropensityMatcher(Matcher):
     propensity_ : ndarray of shape (n_samples,)
     support_ : ndarray of bool, of shape (n_samples,)
     weights_ : ndarray of shape (n_samples,)
-        The groups' weighted mean outcomes differ by ``effect_``. They include the sample weights,
-        and some may be negative.
+        The groups' weighted mean outcomes differ by ``effect_``, unless ``outcome_model`` is a
+        learner. They include the sample weights, and some may be negative.
+    outcome_terms_ : list of str
+        The terms that "auto" chose for the comparison rows. Other columns enter linearly, shrunk.
     n_matched_ : float
         Rows that the effect averages over; each group's ``weights_`` sum to it.
     propensity_coef_, propensity_coef_se_, propensity_intercept_
@@ -116,8 +126,9 @@ class PropensityMatcher(Matcher):
         degree: int = 1,
         ridge: bool = True,
         support: SupportSpec = "density",
-        trim: float = 0.02,
+        trim: float = 0.0,
         estimand: str = "att",
+        outcome_model: str | Learner | None = "auto",
         adjust: ColumnSpec = None,
         exact: ColumnSpec = None,
         population_share: float | None = None,
@@ -138,6 +149,7 @@ class PropensityMatcher(Matcher):
         self.support = support
         self.trim = trim
         self.estimand = estimand
+        self.outcome_model = outcome_model
         self.adjust = adjust
         self.exact = exact
         self.population_share = population_share
@@ -155,6 +167,14 @@ class PropensityMatcher(Matcher):
             )
         bandwidths = dict.fromkeys((COMPARISON, TREATED), bandwidth)
         return KernelRule(smoothing, bandwidths, ThreadMapper(self.n_jobs))
+
+    def _outcome_model(self) -> str | Learner | None:
+        if self.outcome_model is None and self.adjust is not None:
+            raise ValueError(
+                "adjust names the outcome model's columns, but outcome_model is None. Use "
+                "outcome_model='linear' or 'auto', or leave adjust out."
+            )
+        return self.outcome_model
 
     def _set_attributes(self, result: MatchingResult) -> None:
         super()._set_attributes(result)

@@ -1,25 +1,24 @@
 """A fitted match: what it predicts, and what it found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._base import Result
-from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.groups import FOLD_HINT, Strata, Treatment
 from .._models.probability import ProbabilityModel
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
+from ._adjustment import OutcomeModel, ScoredSample
 from ._balance import Balance
 from ._effect_curve import EffectCurve
 from ._matching import (
     COMPARISON,
     Matching,
     MatchingOptions,
-    ScoredSample,
     find_overlap,
     match,
     row_weights,
@@ -35,9 +34,17 @@ class MatchingSetup:
     rule: MatchingRule
     treatment: Treatment
     strata: Strata | None
-    adjust: Encoding | None
+    outcome_model: OutcomeModel | None
     outcome_names: list[str] | None  # None if y was 1-D
+    outcome_bounds: Array | None  # (2, n_outcomes, 1) that predictions stay within
     weight_type: str
+
+    def settled(self, matched: Matching, has_same_columns: bool = True) -> "MatchingSetup":
+        """With the bandwidths, and the outcome model's terms, held as in ``matched``."""
+        model = self.outcome_model
+        if model is not None and has_same_columns:
+            model = model.settled(matched.adjustments)
+        return replace(self, rule=self.rule.settled(matched), outcome_model=model)
 
     def shaped(self, values: Array) -> Any:
         """Outcomes go last, and that axis is dropped if y was 1-D."""
@@ -111,11 +118,23 @@ class MatchingResult(Result):
             values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
             if has_donors.any():
                 values[:, has_donors] = imputer.predict(nearest[has_donors])
+        if self.setup.outcome_model is not None and donors.adjustment is not None:
+            values += donors.adjustment.predict(self.setup.outcome_model.read(frame))
         if leave_own_out:
-            values[:, sources.rows] = imputer.leave_one_out(nearest[sources.rows])
-        if self.setup.adjust is not None and donors.adjustment is not None:
-            values += donors.adjustment.shift(self.setup.adjust.read_complete(frame))
+            own_fit = overlap.groups[COMPARISON].y - sources.y  # m(x), without the row
+            values[:, sources.rows] = own_fit + imputer.leave_one_out(nearest[sources.rows])
+        if self.setup.outcome_bounds is not None:
+            values = values.clip(*self.setup.outcome_bounds)
         return inside, values
+
+    def unadjusted_effect(self) -> Array:
+        """The effect as it would be without an outcome model, (n_outcomes,)."""
+        setup, report = self.setup, self.report
+        # The overlap holds the outcomes.
+        sample = ScoredSample(
+            report.log_odds, self.treated, report.strata, self.weights, np.empty(0)
+        )
+        return match(sample, setup.options, self.matched.overlap, setup.rule.imputer).effect
 
     @cached_property
     def effect_curve(self) -> EffectCurve:
@@ -143,13 +162,16 @@ class MatchingResult(Result):
 
     def rematch(self, frame: Frame, log_odds: Array, treated: Array, weights: Weights) -> Array:
         """The matching weights of other rows, matched to each other as the fit matched its own."""
-        setup, rule = self.setup, self.setup.rule.settled(self.matched)
+        setup = self.setup.settled(self.matched)
+        rule, model = setup.rule, setup.outcome_model
+        if model is not None and not model.has_weights:
+            model = None
         strata = (
             None if setup.strata is None else Strata.learn(frame, list(setup.strata.columns))[1]
         )
-        adjust = None if setup.adjust is None else setup.adjust.read_complete(frame)
+        adjust = None if model is None else model.read(frame)
         sample = ScoredSample(
-            log_odds, treated, strata, weights, np.zeros((1, frame.n_rows)), adjust
+            log_odds, treated, strata, weights, np.zeros((1, frame.n_rows)), model, adjust
         )
         overlap = find_overlap(sample, setup.options, rule.reach)
         matched = match(sample, setup.options, overlap, rule.imputer)

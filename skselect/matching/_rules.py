@@ -8,9 +8,10 @@ from .._numerics.arrays import Array
 from .._numerics.variance import variances
 from .._numerics.weights import Weights
 from ..smoothing._points import SortedRows
+from ._adjustment import ScoredSample
 from ._imputers import Imputer
 from ._influence import MatchingInfluence
-from ._matching import Matching, Overlap, ScoredSample
+from ._matching import Matching, Overlap
 from ._rare_events import unseen_event_variance
 
 

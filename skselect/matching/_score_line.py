@@ -10,7 +10,9 @@ from scipy.special import expit
 
 from .._numerics.arrays import Array, run_lengths, run_starts, run_sums, weighted_sd
 from .._numerics.weights import Weights
+from ..smoothing._kernels import KERNELS
 from ..smoothing._points import SortedRows
+from ..smoothing._smoother import SmoothingOptions
 
 # Log-odds this close are one score. Equal scores reached by different arithmetic differ by
 # rounding, which depends on the order of the rows.
@@ -106,3 +108,9 @@ def lay_out(
         for members in (np.flatnonzero(~is_treated), np.flatnonzero(is_treated))
     )
     return line, comparison, participants
+
+
+def pilot_smoothing(line: ScoreLine, sources: SortedRows) -> tuple[SmoothingOptions, float]:
+    """A smoother that needs no search: Silverman's rule of thumb, 2.34 · sd · n^(-1/5)."""
+    bandwidth = 2.34 * (line.sd(sources) or 1e-3) * max(sources.weights.effective_size, 1) ** -0.2
+    return SmoothingOptions(KERNELS["epanechnikov"], max_gap=line.max_gap), bandwidth

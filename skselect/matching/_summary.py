@@ -12,20 +12,18 @@ from ._result import MatchingResult
 
 GROUP_NAMES = ("comparison", "treated")
 _FEW_CLUSTERS_IN_GROUP = 3
+_TERMS_SHOWN = 10
 
 
 def matching_diagnostics(result: MatchingResult) -> list[Diagnostic]:
     diagnostics = result.setup.rule.diagnostics(result.matched)
     for direction in result.matched.directions:
         diagnostics += _unmatched_diagnostics(result, direction)
-    diagnostics += result.report.balance.diagnostics(
-        "See balance(X). Add terms to the score, narrow the bandwidth or the caliper, or match "
-        "with replacement."
-    )
+    diagnostics += result.report.balance.diagnostics(_adjusts_for_score_columns(result))
     if _is_adjustment_idle(result):
         message = (
-            "adjust changes nothing: its columns do not vary among rows with the same score, so "
-            "matching already holds them fixed."
+            "The linear adjustment changes nothing: its columns do not vary among rows with the "
+            "same score, so matching already holds them fixed."
         )
         diagnostics.append(Diagnostic(message, IdentificationWarning))
     return diagnostics + list(_cluster_diagnostics(result))
@@ -61,7 +59,41 @@ def _unmatched_diagnostics(
 
 def _is_adjustment_idle(result: MatchingResult) -> bool:
     adjustments = [direction.donors.adjustment for direction in result.matched.directions]
-    return all(own is not None and not own.precision.any() for own in adjustments)
+    return all(own is not None and own.is_idle for own in adjustments)
+
+
+def _adjusts_for_score_columns(result: MatchingResult) -> bool:
+    model = result.setup.outcome_model
+    if model is None or not model.is_flexible:
+        return False
+    return set(result.score.column_names) <= set(model.column_names)
+
+
+def _outcome_model_facts(result: MatchingResult) -> dict[str, str]:
+    model = result.setup.outcome_model
+    if model is None:
+        return {"outcome model": "none"}
+    columns = "nothing" if _is_adjustment_idle(result) else quoted(model.column_names)
+    facts = {"outcome model": f"{model.name}, on {columns}"}
+    for group, adjustment in result.matched.adjustments.items():
+        names = None if adjustment is None else adjustment.term_names
+        if names is not None:
+            shown = ", ".join(names[:_TERMS_SHOWN]) or "none"
+            if len(names) > _TERMS_SHOWN:
+                shown += f" and {len(names) - _TERMS_SHOWN} more"
+            facts[f"{GROUP_NAMES[group]} terms"] = shown
+    return facts
+
+
+def _estimand_name(result: MatchingResult) -> str:
+    """It says whom the effect describes, if that is not everyone."""
+    estimand, counts = result.setup.options.estimand, result.weights.counts
+    total = sum(counts @ (result.treated == d.group) for d in result.matched.directions)
+    if result.matched.n_matched >= total * (1 - 1e-9):
+        return estimand.upper()
+    whom = {"att": "treated rows", "atc": "comparison rows", "ate": "rows"}[estimand]
+    left_out = f"{total - result.matched.n_matched:,.6g} of {total:,.6g} {whom} left out"
+    return f"{estimand.upper()} on the common support ({left_out})"
 
 
 def _cluster_diagnostics(result: MatchingResult) -> Iterator[Diagnostic]:
@@ -94,9 +126,7 @@ def summary_table(result: MatchingResult, title: str, details: dict[str, str]) -
     }
     if setup.strata is not None:
         facts["exact"] = quoted(setup.strata.names)
-    if setup.adjust is not None:
-        is_idle = _is_adjustment_idle(result)
-        facts["adjusted for"] = "nothing" if is_idle else quoted(setup.adjust.column_names)
+    facts.update(_outcome_model_facts(result))
     if options.population_share is not None:
         facts["population share"] = options.population_share
     for group, rows in zip(GROUP_NAMES[::-1], (result.treated, ~result.treated), strict=True):
@@ -105,11 +135,14 @@ def summary_table(result: MatchingResult, title: str, details: dict[str, str]) -
     facts["worst imbalance"] = report.balance.worst()
     facts["standard errors"] = standard_error_text(weights, setup.rule.variance_name)
     names, estimand = setup.outcome_names, options.estimand.upper()
+    table = inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom)
+    if setup.outcome_model is not None:
+        table["unadjusted"] = result.unadjusted_effect()
     return Table(
-        f"{title}: {estimand}",
+        f"{title}: {_estimand_name(result)}",
         ("effect" if names is None else "outcome",),
         [(name,) for name in names or [estimand]],
-        inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom),
+        table,
         facts,
         [diagnostic.message for diagnostic in result.diagnostics]
         + ["Matching leaves any selection on unobservables in place."],

@@ -99,6 +99,7 @@ class SortedRows:
         """
         if len(self.x) == len(self.rows):
             return self.weight
-        differs = (self.y != self.to_rows(self.y[:, self.starts])).any(axis=0)
+        rounding = 1e-12 * np.ptp(self.y, axis=1, keepdims=True)  # of a regression's residuals
+        differs = (np.abs(self.y - self.to_rows(self.y[:, self.starts])) > rounding).any(axis=0)
         is_pure = self.to_rows(~np.logical_or.reduceat(differs, self.starts))
         return np.where(is_pure, self.to_rows(self.points.weight), self.weights.leaving)

@@ -20,7 +20,9 @@ def terms(result, suffix=""):
 def test_each_term_equals_its_sum():
     data = make_roy(800, random_state=0)
     y, treated = data.untreated_outcome, data.X[:, 0] == 1
-    result = decompose_bias(PropensityMatcher(0, bandwidth=1.0), data.X, y, n_resamples=0)
+    result = decompose_bias(
+        PropensityMatcher(0, bandwidth=1.0, trim=0.02), data.X, y, n_resamples=0
+    )
     score = logit(result.matcher.propensity_)
     inside, n1, n0 = oracles.density_support(score, treated, 0.02), treated.sum(), (~treated).sum()
     m, _ = oracles.smooth(score[~treated], y[~treated], score[treated & inside], 1.0)

@@ -31,7 +31,13 @@ def sample(n=600, seed=0, **design):
 def test_effect_and_support(scale, support, propensity):
     X, y, treated = sample(outcome="curved")
     matcher = PropensityMatcher(
-        0, scale=scale, support=support, propensity=propensity, bandwidth=2.5
+        0,
+        scale=scale,
+        support=support,
+        propensity=propensity,
+        bandwidth=2.5,
+        outcome_model=None,
+        trim=0.02 if support == "density" else 0,
     ).fit(X, y)
     p = matcher.propensity_
     score = p if scale == "probability" else logit(p)
@@ -137,7 +143,9 @@ def test_exact_strata_are_separate_problems(matcher):
 
 def test_adjustment_is_robinsons():
     X, y, treated = sample()
-    matcher = PropensityMatcher(0, adjust=[1, 5], bandwidth=2.5, support=None).fit(X, y)
+    matcher = PropensityMatcher(
+        0, outcome_model="linear", adjust=[1, 5], bandwidth=2.5, support=None
+    ).fit(X, y)
     score, columns = logit(matcher.propensity_), X[:, [1, 5]]
     own = score[~treated]
     residuals = np.array(
@@ -177,7 +185,9 @@ def test_a_classifier_is_cross_fitted():
     p = cross_val_predict(
         LogisticRegression(), X[:, 1:], treated, cv=folds, method="predict_proba"
     )[:, 1]
-    matcher = PropensityMatcher(0, propensity=LogisticRegression(), random_state=3).fit(X, y)
+    matcher = PropensityMatcher(
+        0, propensity=LogisticRegression(), outcome_model=None, random_state=3
+    ).fit(X, y)
     assert_allclose(matcher.propensity_, p)
     assert matcher.effect_ == pytest.approx(
         PropensityMatcher(0, propensity="precomputed").fit(np.c_[treated, p], y).effect_
@@ -191,7 +201,7 @@ def test_a_classifier_is_cross_fitted():
 def test_analytic_standard_error_agrees_with_the_simulated_spread(options):
     fits = [
         PropensityMatcher(0, **options).fit(*sample(1500, seed, covariate_strength=1.5)[:2])
-        for seed in range(150)
+        for seed in range(300)
     ]
     assert np.mean([m.effect_se_ for m in fits]) == pytest.approx(
         np.std([m.effect_ for m in fits]), rel=0.15

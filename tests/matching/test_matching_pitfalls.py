@@ -70,7 +70,7 @@ def test_more_treated_than_comparisons_without_replacement():
 
 def test_empty_windows_drop_nobody():
     X, y = sample()
-    matcher = PropensityMatcher("d", bandwidth=1e-7, support=None).fit(X, y)
+    matcher = PropensityMatcher("d", bandwidth=1e-7, support=None, outcome_model=None).fit(X, y)
     assert matcher.support_.all()
     assert matcher.effect_ == pytest.approx(
         NearestNeighborMatcher("d", support=None).fit(X, y).effect_
@@ -112,9 +112,8 @@ def test_constant_and_three_valued_scores(Matcher, scale):
     cell = X.a.round().clip(-1, 1)
     means = pd.Series(y[~treated]).groupby(cell[~treated].to_numpy()).mean()
     expected = np.mean(y[treated] - cell[treated].map(means))
-    assert Matcher("d", scale=scale).fit(X[["d"]].assign(cell=cell), y).effect_ == pytest.approx(
-        expected
-    )
+    matcher = Matcher("d", scale=scale, outcome_model=None).fit(X[["d"]].assign(cell=cell), y)
+    assert matcher.effect_ == pytest.approx(expected)
 
 
 def test_treatment_codings(Matcher):
@@ -273,10 +272,10 @@ def test_the_pairs_reproduce_the_effect(options, weight):
 
 def test_an_adjustment_that_changes_nothing_says_so():
     X, y = sample()
-    matcher = PropensityMatcher("d", adjust=["a"])
-    with pytest.warns(IdentificationWarning, match="adjust changes nothing"):
+    matcher = PropensityMatcher("d", outcome_model="linear", adjust=["a"])
+    with pytest.warns(IdentificationWarning, match="adjustment changes nothing"):
         matcher.fit(X[["d", "a"]], y)
-    assert matcher.summary().facts["adjusted for"] == "nothing"
+    assert matcher.summary().facts["outcome model"] == "linear, on nothing"
 
 
 def test_a_date_can_be_a_stratum(Matcher):

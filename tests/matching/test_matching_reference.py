@@ -35,7 +35,12 @@ def test_npreg_and_its_cross_validation(case):
     for expected in case["npreg"]:
         options = {"kernel": "gaussian", "ridge": False, "degree": int(expected["regtype"] == "ll")}
         matcher = PropensityMatcher(
-            0, scale="probability", support=None, bandwidth=expected["bandwidth"], **options
+            0,
+            scale="probability",
+            support=None,
+            bandwidth=expected["bandwidth"],
+            outcome_model=None,
+            **options,
         )
         assert matcher.fit(X, y).effect_ == pytest.approx(expected["att"], rel=1e-8)
         score, outcome = matcher.propensity_[comparison, None], y[comparison]

@@ -40,8 +40,12 @@ def drawn_rows(n_rows, i, seed=0):
         (HeckmanClassifier(outcome_features=OUTCOME), make_credit, "coef_"),
         (InverseMillsTransformer(outcome_features=OUTCOME), make_selection, "selection_coef_"),
         (SwitchingRegressor(0, outcome_features=[1, 2]), make_roy, "effect_"),
-        (PropensityMatcher(0, bandwidth=0.5), make_matching, "effect_"),
-        (PropensityMatcher(0, bandwidth=0.5, adjust=[1], estimand="ate"), make_matching, "effect_"),
+        (PropensityMatcher(0, bandwidth=0.5, outcome_model=None), make_matching, "effect_"),
+        (
+            PropensityMatcher(0, bandwidth=0.5, outcome_model="linear", adjust=[1], estimand="ate"),
+            make_matching,
+            "effect_",
+        ),
     ],
 )
 @pytest.mark.parametrize("is_piped", [False, True])

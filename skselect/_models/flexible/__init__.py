@@ -1,0 +1,1 @@
+"""The built-in regression: ramps of the columns and their products, chosen forward, then ridge."""

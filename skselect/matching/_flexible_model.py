@@ -1,0 +1,92 @@
+"""The built-in flexible regression as an outcome model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from .._inputs.encoding import Encoding
+from .._inputs.frame import Frame
+from .._models.flexible.regression import FlexibleFit, Specification, fit_flexible, specify
+from .._numerics.arrays import Array
+from .._numerics.features import Features
+from ..smoothing._points import SortedRows
+from ._adjustment import Adjustment, OutcomeModel, ScoredSample
+from ._score_line import ScoreLine
+
+
+@dataclass(frozen=True)
+class FlexibleAdjustment(Adjustment):
+    """The fit to one group."""
+
+    fit: FlexibleFit
+    feature_names: tuple[str, ...]
+
+    def predict(self, columns: Features) -> Array:
+        return self.fit.predict(columns)
+
+    def outcome_weights(self, columns: Features, sources: SortedRows, mass: Array) -> Array:
+        return self.fit.outcome_weights(columns, mass)[sources.rows] / sources.weight
+
+    @property
+    def term_names(self) -> list[str]:
+        return self.fit.specification.terms.chosen_names(self.feature_names)
+
+
+@dataclass(frozen=True)
+class FlexibleModel(OutcomeModel):
+    """``outcome_model="auto"``."""
+
+    encoding: Encoding
+    allows_missing: bool  # as the score's learner may, whose columns these then are
+    specifications: Mapping[int, Specification | None] = field(default_factory=dict)  # by group
+
+    @property
+    def name(self) -> str:
+        return "built-in"
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return self.encoding.column_names
+
+    def read(self, frame: Frame) -> Features:
+        return (self.encoding.read if self.allows_missing else self.encoding.read_complete)(frame)
+
+    def fit(
+        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+    ) -> tuple[Adjustment, Array] | None:
+        values = np.zeros(len(sample.treated))
+        values[sources.rows] = sources.weight
+        data = sample.adjust, sample.y, replace(sample.weights, values=values), sample.strata
+        if group in self.specifications:
+            specification = self.specifications[group]
+        else:
+            specification = specify(*data, partial(_ordered_rows, sources, sample.adjust))
+        if specification is None:
+            return None
+        fit, fitted = fit_flexible(specification, *data)
+        return FlexibleAdjustment(fit, self.encoding.names), fitted
+
+    def settled(self, adjustments: Mapping[int, Adjustment | None]) -> "FlexibleModel":
+        chosen = {
+            group: own.fit.specification if isinstance(own, FlexibleAdjustment) else None
+            for group, own in adjustments.items()
+        }
+        return replace(self, specifications=chosen)
+
+
+def _ordered_rows(sources: SortedRows, features: Features) -> Array:
+    """By stratum and score. Ties go by their values' distance from the mean, in any units."""
+    if len(sources.x) == len(sources.rows):
+        return sources.rows
+    sizes = sources.to_rows(np.diff(sources.starts, append=len(sources.rows)))
+    tied, weight = np.flatnonzero(sizes > 1), sources.weight / sources.weight.sum()
+    distance = np.zeros(len(tied))
+    for values in (*sources.y, *(column[sources.rows] for column in features.columns())):
+        known = np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0)
+        squares = (known - weight @ known) ** 2
+        distance += squares[tied] / (weight @ squares or 1.0)
+    rows = sources.rows.copy()
+    rows[tied] = rows[tied[np.lexsort([distance, sources.to_rows(sources.x)[tied]])]]
+    return rows
