@@ -1,7 +1,7 @@
 """Regression adjustment: matching on y - m(x), where m is fitted to the group matched to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -73,7 +73,7 @@ class OutcomeModel(ABC):
 
     @abstractmethod
     def fit(
-        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+        self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine
     ) -> tuple[Adjustment, Array] | None:
         """m, fitted to ``group``'s rows, and its value for every row of the sample."""
 

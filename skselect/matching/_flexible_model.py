@@ -1,6 +1,6 @@
 """The built-in flexible regression as an outcome model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -8,12 +8,22 @@ import numpy as np
 
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._models.flexible.regression import FlexibleFit, Specification, fit_flexible, specify
+from .._models.flexible.regression import (
+    FlexibleFit,
+    Specification,
+    fit_flexible,
+    searched_size,
+    specify,
+)
+from .._models.flexible.subsample import Subsample
 from .._numerics.arrays import Array
 from .._numerics.features import Features
+from .._numerics.weights import Weights
 from ..smoothing._points import SortedRows
 from ._adjustment import Adjustment, OutcomeModel, ScoredSample
 from ._score_line import ScoreLine
+
+_TARGET_ROWS = 500  # enough to show where a term goes wild
 
 
 @dataclass(frozen=True)
@@ -54,18 +64,18 @@ class FlexibleModel(OutcomeModel):
         return (self.encoding.read if self.allows_missing else self.encoding.read_complete)(frame)
 
     def fit(
-        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+        self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine
     ) -> tuple[Adjustment, Array] | None:
-        values = np.zeros(len(sample.treated))
-        values[sources.rows] = sources.weight
-        data = sample.adjust, sample.y, replace(sample.weights, values=values), sample.strata
+        weights = _weights_of(groups[group], sample)
         if group in self.specifications:
             specification = self.specifications[group]
         else:
-            specification = specify(*data, partial(_ordered_rows, sources, sample.adjust))
+            searched = _subsample(groups[group], sample, searched_size(weights))
+            targets = _subsample(groups[1 - group], sample, _TARGET_ROWS)
+            specification = specify(sample.adjust, sample.y, searched, targets)
         if specification is None:
             return None
-        fit, fitted = fit_flexible(specification, *data)
+        fit, fitted = fit_flexible(specification, sample.adjust, sample.y, weights, sample.strata)
         return FlexibleAdjustment(fit, self.encoding.names), fitted
 
     def settled(self, adjustments: Mapping[int, Adjustment | None]) -> "FlexibleModel":
@@ -74,6 +84,18 @@ class FlexibleModel(OutcomeModel):
             for group, own in adjustments.items()
         }
         return replace(self, specifications=chosen)
+
+
+def _weights_of(group: SortedRows, sample: ScoredSample) -> Weights:
+    """The sample's weights, with 0 outside the group."""
+    values = np.zeros(len(sample.treated))
+    values[group.rows] = group.weight
+    return replace(sample.weights, values=values)
+
+
+def _subsample(group: SortedRows, sample: ScoredSample, size: float) -> Subsample:
+    ordered_rows = partial(_ordered_rows, group, sample.adjust)
+    return Subsample.draw(_weights_of(group, sample), sample.strata, ordered_rows, size)
 
 
 def _ordered_rows(sources: SortedRows, features: Features) -> Array:

@@ -1,5 +1,6 @@
 """A user's own learner as an outcome model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,9 +66,9 @@ class LearnerModel(OutcomeModel):
         return self.reader.read(frame)
 
     def fit(
-        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+        self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine
     ) -> tuple[Adjustment, Array]:
-        weights, rows = sample.weights, np.sort(sources.rows)
+        weights, rows = sample.weights, np.sort(groups[group].rows)
         folds = sample.folds or self.cross_fitting.folds(
             np.flatnonzero(weights.values), sample.treated.astype(np.intp), weights
         )

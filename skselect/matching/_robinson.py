@@ -1,5 +1,6 @@
 """Robinson's double-residual regression: y = x·β + g(score) + noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,8 +62,9 @@ class RobinsonModel(OutcomeModel):
         return self.encoding.read_complete(frame)
 
     def fit(
-        self, sample: ScoredSample, group: int, sources: SortedRows, line: ScoreLine
+        self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine
     ) -> tuple[Adjustment, Array]:
+        sources = groups[group]
         adjustment = robinson(sources, sample.adjust, *pilot_smoothing(line, sources))
         return adjustment, adjustment.predict(sample.adjust)
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skselect._models.flexible.regression import fit_flexible, specify
+from skselect._models.flexible.subsample import Subsample
 from skselect._numerics.features import Features
 from skselect._numerics.weights import Weights
 
@@ -14,9 +15,9 @@ def features_of(x):
 
 
 def fitted(x, y, weights, strata=None):
-    data = features_of(x), y[None], weights, strata
-    specification = specify(*data, lambda: np.flatnonzero(weights.values))
-    return fit_flexible(specification, *data)
+    sample = Subsample.draw(weights, strata, None, len(y))
+    specification = specify(features_of(x), y[None], sample, sample)
+    return fit_flexible(specification, features_of(x), y[None], weights, strata)
 
 
 @pytest.mark.parametrize("n_strata", [1, 6])

@@ -115,8 +115,8 @@ def _knots(values: Array, below: Array) -> tuple[Array, list[tuple[int, float, f
     margin = _MARGIN * (values[-1] - values[0])
     least, most = values[0] - margin, values[-1] + margin
     # The line stops short of far values, such as a code for "missing". They get hinges instead.
-    ends = below.searchsorted([_TAIL + 1e-9, 1 - _TAIL - 1e-9])
-    first, last = values[ends.clip(1, len(values) - 2)]  # however common the code is
+    tails = below.searchsorted([_TAIL + 1e-9, 1 - _TAIL - 1e-9])
+    first, last = values[tails.clip(1, len(values) - 2)]  # however common the code is
     reach = last - first or np.inf
     low, high = max(least, first - reach), min(most, last + reach)
     rows, fences = [(LINE, low, high, np.nan)], []

@@ -1,175 +1,116 @@
-"""Forward selection of terms.
-
-Each round shortlists the ramps and products that correlate most with the residuals. It then adds
-them one at a time, best first, for as long as their t statistics pass a threshold.
-"""
-
-from collections import Counter
-from collections.abc import Iterator
-from itertools import combinations
+"""Forward selection: in each round, add a shortlist's terms for as long as they pass a test."""
 
 import numpy as np
 
 from ..._numerics.arrays import Array
-from .ramps import LINE, BinnedRamps
-from .strata import WeightedStrata
-from .terms import Term, multiply, renumbered
+from .shortlist import ALIASED, SearchSpace
+from .terms import Term
 
 _ROUNDS, _ADDED_PER_ROUND = 8, 25
 _ROWS_PER_TERM = 8  # at least
-_SHORTLISTED_RAMPS, _SHORTLISTED_PRODUCTS = 40, 60
-_PARENTS = 40  # terms that are tried in a product with every ramp
-_LOOKED_AT = 400  # of the best scores, from which a varied shortlist is made
 # The t² to pass, by the number of ramps in the term. It rises with the number of candidates.
 _THRESHOLDS = {1: 3.0**2, 2: 3.8**2, 3: 4.2**2}
 # Products of lines are fewer, and a few steps should not replace a smooth curve by chance.
 _POLYNOMIAL_THRESHOLDS = {1: 2.5**2, 2: 3.0**2, 3: 3.6**2}
 _USUAL_COLUMNS = 80  # with more, every threshold rises by 2 · log of the ratio
+_TAME = 1.001  # a 0/1 column can reach 1 exactly
 _ROBUST_SHARE = 0.7  # of the threshold, which the noisier robust t² must pass as well
-_ALIASED = 1e-6  # a term with less of its variation left adds nothing
-
-
-def _best(scores: Array) -> Array:
-    """Positions of the highest scores, best first. Rounding error does not decide a tie."""
-    rounded = scores.astype(np.float32).ravel()
-    count = min(_LOOKED_AT, rounded.size)
-    top = np.flatnonzero((rounded >= np.partition(rounded, -count)[-count]) & (rounded > 1e-12))
-    return top[np.argsort(-rounded[top], kind="stable")][:count]
 
 
 class TermSearch:
-    """The search for one outcome. Vectors over the rows are held multiplied by √weight.
+    """The search for one outcome, whose variance is about 1, or 0.
 
-    The weights sum to the effective sample size. ``unit_share`` is the part of each row's weight
-    that one independent observation has.
+    A vector holds a function's values times √weight: on the sample, and then on the targets, which
+    are carried along but enter no inner product.
     """
 
-    def __init__(
-        self,
-        columns: Array,
-        binned: BinnedRamps,
-        y: Array,
-        strata: WeightedStrata,
-        unit_share: Array,
-    ) -> None:
-        self.columns, self.binned, self.ramps = columns, binned, binned.ramps
-        self.strata, self.unit_share, self.root = strata, unit_share, np.sqrt(strata.weight)
-        self.size = float(strata.weight.sum())
-        self.degrees_of_freedom = self.size - len(strata.totals)
-        self.residual = self.root * strata.demeaned(y[None])[0]
+    def __init__(self, space: SearchSpace, y: Array) -> None:
+        sample, targets = space.sample, space.targets
+        self.space, self.n_rows, self.root = space, len(y), np.sqrt(sample.weight)
+        self.target_root = np.sqrt(targets.weight / targets.weight.sum())
+        self.degrees_of_freedom = space.size - len(sample.strata.totals)
+        self.residual = self.root * sample.strata.demeaned(y[None])[0]
         self.terms: list[Term] = []
-        self.basis = np.empty((0, len(y)))  # orthonormal, and spans the terms
-        self.ramp_variation = binned.square_sums(strata.weight[None])[:, 0]  # outside the basis
-        lines = np.flatnonzero(self.ramps.kind == LINE)
-        self.line_of = lines[self.ramps.column[lines].searchsorted(self.ramps.column)]
-        self.surcharge = 2 * np.log(max(1.0, len(lines) / _USUAL_COLUMNS))
+        self.basis = np.empty((0, len(y) + len(targets.rows)))  # orthonormal; spans the terms
 
     def run(self) -> list[Term]:
-        """The chosen terms. ``y`` must have a variance of about 1, or 0."""
-        for _ in range(_ROUNDS):
-            candidates = [*self._best_ramps(), *self._best_products(), *self._lower_orders()]
-            candidates = [*self._polynomials(candidates), *candidates]
-            candidates = [term for term in dict.fromkeys(candidates) if term not in self.terms]
-            added = self._add_from(candidates)
-            if not len(added):
+        """The chosen terms."""
+        space, binned = self.space, self.space.binned
+        variation = binned.square_sums(space.sample.weight[None])[:, 0]
+        for i in range(_ROUNDS):
+            # Columns go first, or a product would stand in for its parts.
+            residual, is_first = self.residual / self.root, i == 0
+            candidates = space.best_ramps(residual, variation)
+            if not is_first:
+                candidates += space.best_products(self.terms, residual)
+            added = self._add_from(space.with_relatives(candidates, self.terms))
+            if not len(added) and not is_first:
                 break
             self.basis = np.vstack([self.basis, added])
-            self.ramp_variation -= (self.binned.sums(added * self.root) ** 2).sum(axis=1)
+            variation -= (binned.sums(added[:, : self.n_rows] * self.root) ** 2).sum(axis=1)
         return self.terms
 
-    def _values(self, terms: list[Term]) -> Array:
-        return multiply(*renumbered(self.ramps, terms), self.columns)
-
-    def _best_ramps(self) -> list[Term]:
-        """By (Σ w · ramp · residual)² / the ramp's variation; one of each kind for a column."""
-        slopes = self.binned.sums((self.root * self.residual)[None])[:, 0]
-        is_new = self.ramp_variation > _ALIASED * self.size
-        best: dict[tuple[int, int], Term] = {}
-        for ramp in _best(slopes**2 / np.where(is_new, self.ramp_variation, np.inf)).tolist():
-            best.setdefault((self.ramps.column[ramp], self.ramps.kind[ramp]), (ramp,))
-        return list(best.values())[:_SHORTLISTED_RAMPS]
-
-    def _best_products(self) -> list[Term]:
-        """Of a term in the model, or a part of one, with any ramp; two for a set of columns."""
-        parts = [ramp for term in self.terms for ramp in term]
-        parents = [term for term in self.terms if len(term) < max(_THRESHOLDS)]
-        parents += [(ramp,) for ramp in parts + self.line_of[parts].tolist()]
-        parents = list(dict.fromkeys(parents))[:_PARENTS]
-        if not parents:
-            return []
-        values = self._values(parents)
-        values -= (values @ self.strata.weight / self.size)[:, None]
-        slopes = self.binned.sums(values * (self.root * self.residual))
-        variation = self.binned.square_sums(values**2 * self.strata.weight)
-        shortlist: list[Term] = []
-        taken: Counter[tuple[int, ...]] = Counter()
-        for place in _best(slopes**2 / np.maximum(variation, _ALIASED * self.size)).tolist():
-            ramp, parent = divmod(place, len(parents))
-            term = tuple(sorted((*parents[parent], ramp)))
-            columns = tuple(self.ramps.column[list(term)].tolist())
-            if taken[columns] < 2 and term not in shortlist and term not in self.terms:
-                taken[columns] += 1
-                shortlist.append(term)
-        return shortlist[:_SHORTLISTED_PRODUCTS]
-
-    def _lower_orders(self) -> Iterator[Term]:
-        for term in self.terms:
-            if len(term) > 1:
-                yield from combinations(term, len(term) - 1)
-
-    def _polynomials(self, candidates: list[Term]) -> Iterator[Term]:
-        """Each candidate with lines in place of its ramps; for a step or hinge, the square too."""
-        for term in candidates:
-            lines = tuple(sorted(self.line_of[list(term)].tolist()))
-            yield lines
-            if len(term) == 1 and term != lines:
-                yield lines * 2
-
     def _threshold(self, term: Term) -> float:
-        is_polynomial = (self.ramps.kind[list(term)] == LINE).all()
-        thresholds = _POLYNOMIAL_THRESHOLDS if is_polynomial else _THRESHOLDS
-        return thresholds[len(term)] + self.surcharge
+        thresholds = _POLYNOMIAL_THRESHOLDS if self.space.is_polynomial(term) else _THRESHOLDS
+        return thresholds[len(term)] + 2 * np.log(max(1.0, len(self.space.lines) / _USUAL_COLUMNS))
+
+    def _vectors(self, terms: list[Term]) -> Array:
+        space = self.space
+        vectors = space.values(terms, np.hstack([space.columns, space.target_columns]))
+        parts = vectors[:, : self.n_rows], vectors[:, self.n_rows :]
+        for part, rows in zip(parts, (space.sample, space.targets), strict=True):
+            part -= rows.strata.per_weight(part, rows.weight)
+        vectors *= np.append(self.root, self.target_root)
+        return vectors
 
     def _add_from(self, candidates: list[Term]) -> Array:
-        """Add the best candidates by Gram-Schmidt, and return their orthonormal vectors.
+        """Add candidates by Gram-Schmidt, best first, and return their orthonormal vectors.
 
-        With q a candidate's unit vector outside the model, b = q·r is its coefficient. Its t² is
-        b² / var(r), and its robust t² is b² / Σ q² (r - b q)².
+        With q a candidate's unit vector outside the model and r the residual, t² = (q·r)² / var(r).
         """
-        values = self.strata.demeaned(self._values(candidates))
-        values *= self.root
-        least_variation = _ALIASED * np.maximum((values**2).sum(axis=1), _ALIASED * self.size)
-        values -= values @ self.basis.T @ self.basis
-        variation, slopes = (values**2).sum(axis=1), values @ self.residual
+        n, vectors = self.n_rows, self._vectors(candidates)
+        own = vectors[:, :n]
+        least = ALIASED * np.maximum(np.einsum("kn,kn->k", own, own), ALIASED * self.space.size)
+        vectors -= own @ self.basis[:, :n].T @ self.basis
+        variation, slopes = np.einsum("kn,kn->k", own, own), own @ self.residual
         thresholds = np.array([self._threshold(term) for term in candidates])
         is_open = np.ones(len(candidates), dtype=bool)
 
         room = int(self.degrees_of_freedom / _ROWS_PER_TERM + 1e-9) - len(self.terms)
-        added = np.empty((max(0, min(room, _ADDED_PER_ROUND)), len(self.root)))
-        count = 0
+        added, count = np.empty((max(0, min(room, _ADDED_PER_ROUND)), vectors.shape[1])), 0
         while count < len(added):
-            is_open &= variation > least_variation
+            is_open &= variation > least
             noise = self.residual @ self.residual / self.degrees_of_freedom
             if noise < 1e-16 or not is_open.any():
                 break
-            squares = slopes**2 / np.where(is_open, variation, np.inf)
-            best = (squares / noise - thresholds).astype(np.float32).argmax()
-            if squares[best] < noise * thresholds[best]:
-                is_open &= squares >= noise * thresholds
-                continue
+            excess = (
+                np.where(is_open, slopes**2 / np.maximum(variation, least) / noise, 0) - thresholds
+            )
+            best = excess.astype(np.float32).argmax()
+            if excess[best] < 0:
+                break
             is_open[best] = False
-            unit = values[best] - added[:count] @ values[best] @ added[:count]
-            unit /= np.linalg.norm(unit)
-            coef = unit @ self.residual
-            residual = self.residual - coef * unit
-            if coef**2 < _ROBUST_SHARE * thresholds[best] * (
-                self.unit_share @ (unit * residual) ** 2
-            ):
-                continue
-            overlaps = values @ unit
-            variation -= overlaps**2
-            slopes -= overlaps * coef
-            self.residual, added[count] = residual, unit
-            self.terms.append(candidates[best])
-            count += 1
+            vector = vectors[best] - added[:count, :n] @ own[best] @ added[:count]
+            vector /= np.linalg.norm(vector[:n])
+            if self._is_sound(vector, noise, thresholds[best]):
+                coef, overlaps = vector[:n] @ self.residual, own @ vector[:n]
+                variation -= overlaps**2
+                slopes -= overlaps * coef
+                self.residual, added[count] = self.residual - coef * vector[:n], vector
+                self.terms.append(candidates[best])
+                count += 1
         return added[:count]
+
+    def _is_sound(self, vector: Array, noise: float, threshold: float) -> bool:
+        """Whether a term passes under unequal variances and under clusters, and is tame.
+
+        It is tame if its spread over the targets is within its largest value in the sample. A
+        term that nearly repeats others on few distinct rows may be huge elsewhere.
+        """
+        sample, unit = self.space.sample, vector[: self.n_rows]
+        coef = unit @ self.residual
+        residual = self.residual - coef * unit
+        robust = sample.unit_share @ (unit * residual) ** 2
+        clustered = noise + sample.shared_variance(unit / self.root, residual / self.root)
+        is_tame = np.linalg.norm(vector[self.n_rows :]) <= _TAME * np.abs(unit / self.root).max()
+        return is_tame and coef**2 >= threshold * max(_ROBUST_SHARE * robust, clustered)
