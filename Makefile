@@ -50,6 +50,8 @@ benchmark: $(VENV)/has-test
 
 studies: $(VENV)/has-test
 	$(BIN)/python benchmarks/selection_study.py --write
-	$(BIN)/python benchmarks/matching_study.py --write
-	$(BIN)/python benchmarks/survey_study.py --write
+	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
+	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy
+	$(BIN)/python benchmarks/outcome_study.py --write
+	$(BIN)/python benchmarks/survey_study.py --write --draws 800
 	$(BIN)/python benchmarks/hard_cases_study.py --write

@@ -11,6 +11,7 @@ import warnings
 
 import numpy as np
 
+PAPER = {"outcome_model": None, "trim": 0.02}  # the matching peers fit no outcome model
 RESAMPLES = 40
 
 
@@ -77,7 +78,7 @@ def openecon_selection(X, y, function, **options):
 def skselect_matcher(X, y, **options):
     from skselect import PropensityMatcher
 
-    return lambda: PropensityMatcher(0, **options).fit(X, y).effect_
+    return lambda: PropensityMatcher(0, **PAPER, **options).fit(X, y).effect_
 
 
 def skselect_neighbors(X, y, **options):
@@ -115,7 +116,7 @@ def skselect_curve(X, y):
 def skselect_resamples(X, y):
     from skselect import PropensityMatcher, bootstrap
 
-    return lambda: bootstrap(PropensityMatcher(0), X, y, n_resamples=RESAMPLES).estimate
+    return lambda: bootstrap(PropensityMatcher(0, **PAPER), X, y, n_resamples=RESAMPLES).estimate
 
 
 def best_time(call, budget=3.0):

@@ -95,7 +95,8 @@ def criterion(draws, write):
 
 def bootstrap_draw(seed, design):
     data = make_matching(**design, effect=EFFECT, random_state=seed)
-    result = bootstrap(PropensityMatcher(0), data.X, data.y, n_resamples=99, random_state=seed)
+    paper = PropensityMatcher(0, outcome_model=None, trim=0.02)
+    result = bootstrap(paper, data.X, data.y, n_resamples=99, random_state=seed)
     # Plotting positions (i / 100) make 99 resamples behave like many.
     low, high = np.quantile(result.distribution, [0.025, 0.975], method="weibull")
     return result.estimate - EFFECT, result.standard_error, low < EFFECT < high

@@ -1,5 +1,6 @@
 """The matcher's outcome model where the score is wrong, and the search over bandwidth and trim."""
 
+import timeit
 import warnings
 
 import numpy as np
@@ -189,5 +190,22 @@ def search(draws, write):
     publish("validation.md", "search", header, rows, write)
 
 
+def seconds(matcher, data):
+    return min(timeit.repeat(lambda: matcher.fit(data.X, data.y), number=1, repeat=3))
+
+
+def cost(draws, write):
+    rows = []
+    for outcome in ("linear", "wavy", "curved"):
+        rows.append([outcome])
+        for n_samples in (1000, 100_000, 1_000_000):
+            data = make_matching(n_samples, 10, outcome=outcome, random_state=0)
+            default = PropensityMatcher(0)
+            ratio = seconds(default, data) / seconds(PropensityMatcher(0, outcome_model=None), data)
+            rows[-1].append(f"{ratio:.1f}x ({len(default.outcome_terms_)})")
+    header = ["outcome", "1,000 × 10", "100,000 × 10", "1M × 10"]
+    publish("performance.md", "outcome model", header, rows, write)
+
+
 if __name__ == "__main__":
-    run([designs, training, search], arguments(__doc__, draws=500))
+    run([designs, training, search, cost], arguments(__doc__, draws=500))

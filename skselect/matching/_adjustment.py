@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._numerics.arrays import Array
@@ -27,6 +27,15 @@ class ScoredSample:
     outcome_model: "OutcomeModel | None" = None
     adjust: Any = None  # its columns, as it read them
     folds: list[tuple[Array, Array]] | None = None  # of a cross-fitted score
+    _fits: dict[int, "tuple[Adjustment, Array] | None"] = field(default_factory=dict, init=False)
+
+    def outcome_fit(
+        self, group: int, groups: Sequence[SortedRows], line: ScoreLine
+    ) -> "tuple[Adjustment, Array] | None":
+        """The outcome model's fit to ``group``, made once for all bandwidths and trims."""
+        if self.outcome_model is not None and group not in self._fits:
+            self._fits[group] = self.outcome_model.fit(self, group, groups, line)
+        return self._fits.get(group)
 
 
 class Adjustment(ABC):

@@ -222,7 +222,7 @@ def _donors(
             f"There is only one {'treated' if group else 'comparison'} row to match to."
         )
     model = sample.outcome_model
-    adjustment, fitted = (model and model.fit(sample, group, overlap.groups, line)) or (None, None)
+    adjustment, fitted = sample.outcome_fit(group, overlap.groups, line) or (None, None)
     imputer = make(overlap, group, _adjusted(sources, fitted))
     if model is not None and isinstance(imputer, KernelImputer):
         refitted = model.refit(sample, sources, imputer.smoother)
