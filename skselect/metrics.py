@@ -3,6 +3,9 @@
 scikit-learn's own scorers fail on missing outcomes and would score a matcher on treated rows.
 These take an estimator, a Pipeline or a fitted search. A good score shows that a model predicts
 the rows it can be checked on; it does not show that a correction is right.
+
+``neg_effect_error`` is minus an estimate of the squared error of a matcher's effect: its variance,
+plus the square of the shift that trimming and smoothing cause. Use it to choose those two.
 """
 
 from collections.abc import Callable

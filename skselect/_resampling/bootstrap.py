@@ -134,7 +134,7 @@ def bootstrap(
     clusters : array-like of shape (n_samples,) or column of X, optional
         Draw whole clusters. An estimator fitted with weights or clusters needs them here too.
     reselect_bandwidth : bool, default=False
-        Choose the bandwidth again in each resample, instead of keeping that of all rows.
+        Choose the bandwidth, and the built-in outcome model's terms, again in each resample.
     n_jobs : int, optional
         joblib workers. The draws are the same for any number of them, and on any backend.
     random_state : int, Generator or RandomState, optional
