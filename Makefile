@@ -53,5 +53,6 @@ studies: $(VENV)/has-test
 	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
 	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy
 	$(BIN)/python benchmarks/outcome_study.py --write
-	$(BIN)/python benchmarks/survey_study.py --write --draws 800
+	$(BIN)/python benchmarks/survey_study.py --write --draws 800 coverage test_size
+	$(BIN)/python benchmarks/survey_study.py --write agreement
 	$(BIN)/python benchmarks/hard_cases_study.py --write

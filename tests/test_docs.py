@@ -36,6 +36,7 @@ def test_links(page):
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")  # the PSID, no model
 def test_examples(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script.name, str(tmp_path)])
     runpy.run_path(str(script), run_name="__main__")

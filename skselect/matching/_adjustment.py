@@ -80,6 +80,10 @@ class OutcomeModel(ABC):
     @abstractmethod
     def read(self, frame: "Frame") -> Any: ...
 
+    def with_score(self, columns: Any, log_odds: Array) -> Any:
+        """What ``read`` gave, and the score too if the model takes it as a column."""
+        return columns
+
     @abstractmethod
     def fit(
         self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine

@@ -50,6 +50,9 @@ class FlexibleModel(OutcomeModel):
 
     encoding: Encoding
     allows_missing: bool  # as the score's learner may, whose columns these then are
+    # Without some of the score's columns, the slopes would take up their effects, which matching
+    # has already removed. The score then stands in for them.
+    takes_score: bool
     specifications: Mapping[int, Specification | None] = field(default_factory=dict)  # by group
 
     @property
@@ -62,6 +65,9 @@ class FlexibleModel(OutcomeModel):
 
     def read(self, frame: Frame) -> Features:
         return (self.encoding.read if self.allows_missing else self.encoding.read_complete)(frame)
+
+    def with_score(self, columns: Features, log_odds: Array) -> Features:
+        return columns + Features.single(log_odds, "log-odds") if self.takes_score else columns
 
     def fit(
         self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine
@@ -76,7 +82,7 @@ class FlexibleModel(OutcomeModel):
         if specification is None:
             return None
         fit, fitted = fit_flexible(specification, sample.adjust, sample.y, weights, sample.strata)
-        return FlexibleAdjustment(fit, self.encoding.names), fitted
+        return FlexibleAdjustment(fit, sample.adjust.names), fitted
 
     def settled(self, adjustments: Mapping[int, Adjustment | None]) -> "FlexibleModel":
         chosen = {

@@ -43,7 +43,8 @@ def read_outcome_model(
     if model is None or adjust == []:
         return None
     if isinstance(model, str) and model == "auto":
-        return _flexible_model(frame, columns, are_borrowed=adjust is None)
+        takes_score = not score_columns or not set(score_columns) <= set(columns)
+        return _flexible_model(frame, columns, adjust is None, takes_score)
     if not columns:
         raise ValueError(f"outcome_model={model!r} has no columns. Name them in adjust.")
     if isinstance(model, str):
@@ -51,7 +52,9 @@ def read_outcome_model(
     return LearnerModel(clone(model), LearnerInput.learn(frame, columns, model), cross_fitting)
 
 
-def _flexible_model(frame: Frame, columns: list[int], are_borrowed: bool) -> FlexibleModel | None:
+def _flexible_model(
+    frame: Frame, columns: list[int], are_borrowed: bool, takes_score: bool
+) -> FlexibleModel | None:
     """Columns borrowed from a learner's score may hold whatever that learner takes."""
     if are_borrowed and frame.numeric is None:
         columns = [j for j in columns if can_be_feature(frame, j)]
@@ -59,7 +62,7 @@ def _flexible_model(frame: Frame, columns: list[int], are_borrowed: bool) -> Fle
         return None
     # With a dummy for every level, it does not matter which level comes first.
     encoding = Encoding.learn(frame, columns).with_first_levels(least_levels=3)
-    return FlexibleModel(replace(encoding, ignores_unknown=are_borrowed), are_borrowed)
+    return FlexibleModel(replace(encoding, ignores_unknown=are_borrowed), are_borrowed, takes_score)
 
 
 def two_value_bounds(y: Array, weights: Weights) -> Array:

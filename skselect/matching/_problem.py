@@ -55,15 +55,16 @@ class MatchingProblem(Problem[MatchingResult]):
         weights = self.weights
         if not (weights.values @ self.treated and weights.values @ ~self.treated):
             raise EstimationError("One treatment group is empty.")
-        score = self.propensity.fit(self.treated, weights, warm)
+        score, model = self.propensity.fit(self.treated, weights, warm), self.setup.outcome_model
+        adjust = None if model is None else model.with_score(self.adjust, score.log_odds)
         return score, ScoredSample(
             score.log_odds,
             self.treated,
             self.strata,
             weights,
             self.y,
-            self.setup.outcome_model,
-            self.adjust,
+            model,
+            adjust,
             score.folds,
         )
 
@@ -71,7 +72,7 @@ class MatchingProblem(Problem[MatchingResult]):
         self, result: MatchingResult, score: ProbabilityFit, sample: ScoredSample
     ) -> MatchingReport:
         matched, setup = result.matched, result.setup
-        used = matched.source_weights(self.adjust)
+        used = matched.source_weights(sample.adjust)
         weights, in_support = row_weights(matched, used, len(self.treated))
         variance = setup.rule.variance(matched, sample, used, weights, score.influence)
         compared = Features.single(expit(score.log_odds), "propensity") + self.compared

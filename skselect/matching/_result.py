@@ -118,8 +118,9 @@ class MatchingResult(Result):
             values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
             if has_donors.any():
                 values[:, has_donors] = imputer.predict(nearest[has_donors])
-        if self.setup.outcome_model is not None and donors.adjustment is not None:
-            values += donors.adjustment.predict(self.setup.outcome_model.read(frame))
+        model = self.setup.outcome_model
+        if model is not None and donors.adjustment is not None:
+            values += donors.adjustment.predict(model.with_score(model.read(frame), log_odds))
         if leave_own_out:
             own_fit = overlap.groups[COMPARISON].y - sources.y  # m(x), without the row
             values[:, sources.rows] = own_fit + imputer.leave_one_out(nearest[sources.rows])
@@ -169,7 +170,7 @@ class MatchingResult(Result):
         strata = (
             None if setup.strata is None else Strata.learn(frame, list(setup.strata.columns))[1]
         )
-        adjust = None if model is None else model.read(frame)
+        adjust = None if model is None else model.with_score(model.read(frame), log_odds)
         sample = ScoredSample(
             log_odds, treated, strata, weights, np.zeros((1, frame.n_rows)), model, adjust
         )

@@ -236,6 +236,16 @@ def test_the_training_experiment_is_recovered(survey):
     assert abs(matcher.effect_ - data.experimental_effect) < matcher.effect_se_
 
 
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.ImbalanceWarning")
+def test_a_model_of_few_columns_does_not_undo_the_match():
+    data = load_lalonde()
+    matcher = PropensityMatcher("treat", adjust=["age", "educ"], exact="black").fit(data.X, data.y)
+    assert abs(matcher.effect_ - data.experimental_effect) < matcher.effect_se_
+    gaps = (data.y - matcher.predict(data.X))[matcher.support_ & (data.X.treat == 1)]
+    assert gaps.mean() == pytest.approx(matcher.effect_)
+    assert len(matcher.balance(data.X.iloc[::2])["smd_after"]) == 9
+
+
 @pytest.mark.parametrize("reselect", [False, True])
 def test_the_bootstrap_agrees_with_the_standard_error(reselect):
     X, y = sample(1000)

@@ -46,8 +46,8 @@ class Ramps:
         if self.kind[ramp] == LINE:
             return name
         if self.kind[ramp] == STEP:
-            return f"({name} > {knot:.4g})"
-        return f"{'max' if knot == self.low[ramp] else 'min'}({name}, {knot:.4g})"
+            return f"({name} > {knot:.6g})"
+        return f"{'max' if knot == self.low[ramp] else 'min'}({name}, {knot:.6g})"
 
 
 @dataclass(frozen=True)
