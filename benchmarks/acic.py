@@ -38,10 +38,20 @@ def double_ml(x, treated, y):
     return model.coef[0], model.se[0]
 
 
+def with_lightgbm(x, treated, y):
+    from lightgbm import LGBMRegressor
+
+    learner = LGBMRegressor(
+        max_depth=3, n_estimators=500, learning_rate=0.15, min_child_samples=5, n_jobs=1, verbose=-1
+    )
+    return matching(outcome_model=learner)(x, treated, y)
+
+
 BOOSTING = HistGradientBoostingRegressor(max_depth=3, max_iter=300, early_stopping=False)
 METHODS = {
     "default": matching(),
-    "boosted outcome model": matching(outcome_model=BOOSTING),
+    "outcome model: scikit-learn's boosting, 300 trees": matching(outcome_model=BOOSTING),
+    "outcome model: LightGBM, 500 trees": with_lightgbm,
     "the paper's estimator": matching(outcome_model=None, trim=0.02),
     "nearest neighbour, corrected": matching(NearestNeighborMatcher, outcome_model="auto"),
     "DoubleML with LightGBM": double_ml,
