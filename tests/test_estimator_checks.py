@@ -161,6 +161,8 @@ def expected_failures(estimator):
     if isinstance(estimator, TreatedMatcher | TreatedNeighbors):
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         failures |= dict.fromkeys(checks, "fit_transform leaves a row's own outcome out")
+        if is_oldest:
+            failures["check_dtype_object"] = "this version's y is a column of X, rounded down"
     if isinstance(estimator, BlankedRegressor):
         failures["check_estimators_nan_inf"] = "transform passes on the outcome's missing values"
         failures["check_regressors_no_decision_function"] = (
