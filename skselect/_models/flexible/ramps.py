@@ -76,7 +76,8 @@ class BinnedRamps:
             shape=(offsets[-1], len(weight)),
         )
         ramps = Ramps(*(np.concatenate(own) for own in zip(*parts, strict=True)))
-        return cls(ramps, sparse.csr_array(sparse.block_diag(tables)), bins)
+        table = sparse.block_diag([sparse.coo_array(own) for own in tables])
+        return cls(ramps, sparse.csr_array(table), bins)
 
     def sums(self, by_row: Array) -> Array:
         """Σ ramp · by_row, from (k, n_rows) to (n_ramps, k)."""
