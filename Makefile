@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 OLDEST = scikit-learn==1.6.0 numpy==1.26.4 scipy==1.11.4 joblib==1.4.2 narwhals==2.0.1 'pandas<3' 'pyarrow<18'
+# Long simulations and sweeps test our statistics, not other packages' versions, so they run once.
+QUICK = -k "not (pairs_of_options or size_of_the_test or simulated_spread or _cover)"
 
 .PHONY: demo test test-oldest test-newest lint docs package peers benchmark studies
 
@@ -20,13 +22,13 @@ test: $(VENV)/has-test
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet -e ".[test]" $(OLDEST)
-	.venv-oldest/bin/python -m pytest -q -n auto
+	.venv-oldest/bin/python -m pytest -q -n auto $(QUICK)
 
 # The newest numpy, scipy and scikit-learn need a newer Python, which conda-forge has.
 test-newest:
 	micromamba create --quiet --yes --prefix ./.venv-newest --channel conda-forge python pip
 	.venv-newest/bin/python -m pip install --quiet --upgrade -e ".[test]" numpy scipy scikit-learn
-	.venv-newest/bin/python -m pytest -q -n auto
+	.venv-newest/bin/python -m pytest -q -n auto $(QUICK)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
@@ -53,6 +55,5 @@ studies: $(VENV)/has-test
 	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
 	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy
 	$(BIN)/python benchmarks/outcome_study.py --write
-	$(BIN)/python benchmarks/survey_study.py --write --draws 800 coverage test_size
-	$(BIN)/python benchmarks/survey_study.py --write agreement
+	$(BIN)/python benchmarks/survey_study.py --write --draws 800
 	$(BIN)/python benchmarks/hard_cases_study.py --write

@@ -32,13 +32,20 @@ def weight_arguments(learner: Learner, weight: Array) -> dict[str, Array] | None
     requests = [
         request.fit.requests.get("sample_weight")
         for part in nested_estimators(learner)
-        if has_fit_parameter(part, "sample_weight")
-        and isinstance(request := get_routing_for_object(part), MetadataRequest)
+        if has_fit_parameter(part, "sample_weight") and (request := _own_request(part)) is not None
     ]
     if not requests:
         return {"sample_weight": weight} if has_fit_parameter(learner, "sample_weight") else None
     is_wanted = any(request in (True, None, "sample_weight") for request in requests)
     return {"sample_weight": weight} if is_wanted else {}
+
+
+def _own_request(learner: Learner) -> MetadataRequest | None:
+    """What a learner asks for itself. One that also routes metadata lists that among its routes."""
+    routing = get_routing_for_object(learner)
+    if isinstance(routing, MetadataRequest):
+        return routing
+    return next((pair.router for name, pair in routing if name == "$self_request"), None)
 
 
 def _weight_parameters(learner: Learner) -> list[str] | None:
