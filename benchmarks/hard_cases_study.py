@@ -94,9 +94,11 @@ def noise_draw(seed, matcher, design):
 
 def noise(draws, write):
     matchers = {
-        "local linear": sk.PropensityMatcher(0),
-        "1 neighbour": sk.NearestNeighborMatcher(0),
-        "1 neighbour, `variance_neighbors=0`": sk.NearestNeighborMatcher(0, variance_neighbors=0),
+        "local linear": sk.PropensityMatcher(0, outcome_model=None, trim=0.02),
+        "1 neighbour": sk.NearestNeighborMatcher(0, trim=0.02),
+        "1 neighbour, `variance_neighbors=0`": sk.NearestNeighborMatcher(
+            0, trim=0.02, variance_neighbors=0
+        ),
     }
     designs = [
         "unequal variances",
