@@ -1,16 +1,17 @@
 """Fitting and cross-fitting users' own scikit-learn learners."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from .._inputs.frame import take_rows
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from .._runtime import run_tasks
 from .._typing import CrossValidator, Learner, Seed, TableLike
+from ..exceptions import EstimationError
 from .folds import Folds, cross_fitting_folds
 from .learner_weights import weighted_rows
 
@@ -33,36 +34,50 @@ def fit_on_rows(learner: Learner, X: TableLike, y: Array, weights: Weights, rows
     return clone(learner).fit(take_rows(X, rows), y[rows], **arguments)
 
 
-def _fit_and_predict(
-    learner: Learner,
-    method: str,
-    X: TableLike,
-    y: Array,
-    weights: Weights,
-    train: Array,
-    test: Array | None,
-) -> Any:
-    """The predictions for ``test`` or, if that is None, the fitted learner."""
-    fitted = fit_on_rows(learner, X, y, weights, train)
-    return fitted if test is None else getattr(fitted, method)(take_rows(X, test))
+def expected_outcome(learner: Learner, X: TableLike) -> Array:
+    """A regressor's prediction, or a classifier's Σ class · probability."""
+    if is_classifier(learner):
+        return learner.predict_proba(X) @ learner.classes_
+    return np.ravel(learner.predict(X))
 
 
-def cross_predict(
-    learner: Learner,
-    X: TableLike,
-    targets: Array,
-    weights: Weights,
-    folds: Folds,
-    n_jobs: int | None,
-) -> Array:
-    """Out-of-fold predictions of ``targets``, (k, n_rows); NaN outside the folds."""
-    tasks = [(i, train, test) for i in range(len(targets)) for train, test in folds]
-    fits = [(learner, "predict", X, targets[i], weights, train, test) for i, train, test in tasks]
-    outputs = run_tasks(_fit_and_predict, fits, n_jobs)
-    predictions = np.full(targets.shape, np.nan)
-    for (i, _, test), output in zip(tasks, outputs, strict=True):
-        predictions[i, test] = output
-    return predictions
+def second_probability(learner: Learner, X: TableLike) -> Array:
+    """A classifier's probability of the second of two classes."""
+    return np.asarray(learner.predict_proba(X)[:, 1], dtype=float)
+
+
+@dataclass(frozen=True)
+class LearnerTask:
+    """A learner, its columns and the rows' weights."""
+
+    learner: Learner
+    X: TableLike
+    weights: Weights
+    predict: Callable[[Learner, TableLike], Array] = expected_outcome
+
+    def cross_fit(
+        self, targets: Array, folds: Folds, n_jobs: int | None, whole: Array | None = None
+    ) -> tuple[list[Learner], Array]:
+        """For each of ``targets``, (k, n_rows): its fit to the rows ``whole``, if they are given,
+        and its out-of-fold predictions, which are 0 outside the folds."""
+        splits = [*folds] if whole is None else [(whole, None), *folds]
+        tasks = [(y, train, test) for y in targets for train, test in splits]
+        outputs = iter(run_tasks(self._fit_and_predict, tasks, n_jobs))
+        learners, held_out = [], np.zeros(targets.shape)
+        for own in held_out:
+            if whole is not None:
+                learners.append(next(outputs))
+            for _, test in folds:
+                own[test] = next(outputs)
+        if not np.isfinite(held_out).all():
+            name = type(self.learner).__name__
+            raise EstimationError(f"{name} predicted missing or infinite values.")
+        return learners, held_out
+
+    def _fit_and_predict(self, y: Array, train: Array, test: Array | None) -> Learner | Array:
+        """The predictions for ``test`` or, if that is None, the fitted learner."""
+        fitted = fit_on_rows(self.learner, self.X, y, self.weights, train)
+        return fitted if test is None else self.predict(fitted, take_rows(self.X, test))
 
 
 def cross_fit_classifier(
@@ -71,14 +86,9 @@ def cross_fit_classifier(
     """The fit to all rows, each row's probability from a fit without it, and the folds."""
     rows, labels = np.flatnonzero(weights.values), labels.astype(np.intp)
     folds = cross_fitting.folds(rows, labels, weights)
-    fits = [
-        (learner, "predict_proba", X, labels, weights, *fold) for fold in [(rows, None), *folds]
-    ]
-    whole, *outputs = run_tasks(_fit_and_predict, fits, cross_fitting.n_jobs)
-    probability = np.empty(len(labels))
-    for (_, test), output in zip(folds, outputs, strict=True):
-        probability[test] = output[:, 1]
+    task = LearnerTask(learner, X, weights, second_probability)
+    [whole], [probability] = task.cross_fit(labels[None], folds, cross_fitting.n_jobs, rows)
     if len(rows) < len(labels):
         unused = np.flatnonzero(weights.values == 0)
-        probability[unused] = whole.predict_proba(take_rows(X, unused))[:, 1]
+        probability[unused] = second_probability(whole, take_rows(X, unused))
     return whole, probability, folds

@@ -13,6 +13,7 @@ from .._numerics.arrays import Array
 from .._numerics.features import Features
 from .._typing import Learner, TableLike
 from .index_model import LinearIndex
+from .learners import second_probability
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class ClassifierModel(DirectModel):
     learner: Learner
 
     def probability(self, X: TableLike) -> Array:
-        return np.asarray(self.learner.predict_proba(X)[:, 1], dtype=float)
+        return second_probability(self.learner, X)
 
     def _read(self, frame: Frame) -> Array:
         return self.probability(self.reader.read(frame))

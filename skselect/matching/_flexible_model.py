@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from .._models.flexible.regression import (
     searched_size,
     specify,
 )
-from .._models.flexible.subsample import Subsample
+from .._models.flexible.subsample import Subsample, break_ties
 from .._numerics.arrays import Array
 from .._numerics.features import Features
 from .._numerics.weights import Weights
@@ -49,7 +48,6 @@ class FlexibleModel(OutcomeModel):
     """``outcome_model="auto"``."""
 
     encoding: Encoding
-    allows_missing: bool  # as the score's learner may, whose columns these then are
     # Without some of the score's columns, the slopes would take up their effects, which matching
     # has already removed. The score then stands in for them.
     takes_score: bool
@@ -64,7 +62,9 @@ class FlexibleModel(OutcomeModel):
         return self.encoding.column_names
 
     def read(self, frame: Frame) -> Features:
-        return (self.encoding.read if self.allows_missing else self.encoding.read_complete)(frame)
+        # Columns borrowed from the score's learner may hold unseen levels and missing values.
+        encoding = self.encoding
+        return encoding.read(frame) if encoding.ignores_unknown else encoding.read_complete(frame)
 
     def with_score(self, columns: Features, log_odds: Array) -> Features:
         return columns + Features.single(log_odds, "log-odds") if self.takes_score else columns
@@ -76,8 +76,9 @@ class FlexibleModel(OutcomeModel):
         if group in self.specifications:
             specification = self.specifications[group]
         else:
-            searched = _subsample(groups[group], sample, searched_size(weights))
-            targets = _subsample(groups[1 - group], sample, _TARGET_ROWS)
+            other = groups[1 - group]
+            searched = _subsample(groups[group], weights, sample, searched_size(weights))
+            targets = _subsample(other, _weights_of(other, sample), sample, _TARGET_ROWS)
             specification = specify(sample.adjust, sample.y, searched, targets)
         if specification is None:
             return None
@@ -99,22 +100,11 @@ def _weights_of(group: SortedRows, sample: ScoredSample) -> Weights:
     return replace(sample.weights, values=values)
 
 
-def _subsample(group: SortedRows, sample: ScoredSample, size: float) -> Subsample:
-    ordered_rows = partial(_ordered_rows, group, sample.adjust)
-    return Subsample.draw(_weights_of(group, sample), sample.strata, ordered_rows, size)
+def _subsample(group: SortedRows, weights: Weights, sample: ScoredSample, size: float) -> Subsample:
+    """Evenly spaced by stratum and score."""
 
+    def ordered_rows() -> Array:
+        columns = [*sample.y, *sample.adjust.columns()]
+        return break_ties(group.rows, group.starts, columns, group.weight)
 
-def _ordered_rows(sources: SortedRows, features: Features) -> Array:
-    """By stratum and score. Ties go by their values' distance from the mean, in any units."""
-    if len(sources.x) == len(sources.rows):
-        return sources.rows
-    sizes = sources.to_rows(np.diff(sources.starts, append=len(sources.rows)))
-    tied, weight = np.flatnonzero(sizes > 1), sources.weight / sources.weight.sum()
-    distance = np.zeros(len(tied))
-    for values in (*sources.y, *(column[sources.rows] for column in features.columns())):
-        known = np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0)
-        squares = (known - weight @ known) ** 2
-        distance += squares[tied] / (weight @ squares or 1.0)
-    rows = sources.rows.copy()
-    rows[tied] = rows[tied[np.lexsort([distance, sources.to_rows(sources.x)[tied]])]]
-    return rows
+    return Subsample.draw(weights, sample.strata, ordered_rows, size)

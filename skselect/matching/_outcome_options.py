@@ -62,7 +62,7 @@ def _flexible_model(
         return None
     # With a dummy for every level, it does not matter which level comes first.
     encoding = Encoding.learn(frame, columns).with_first_levels(least_levels=3)
-    return FlexibleModel(replace(encoding, ignores_unknown=are_borrowed), are_borrowed, takes_score)
+    return FlexibleModel(replace(encoding, ignores_unknown=are_borrowed), takes_score)
 
 
 def two_value_bounds(y: Array, weights: Weights) -> Array:

@@ -39,8 +39,7 @@ class MatchingProblem(Problem[MatchingResult]):
             warm = resample.reference.score
             if not resample.reselect_bandwidth:
                 setup = setup.settled(resample.reference.matched, resample.has_same_columns)
-        score, sample = self.scored(warm)
-        sample = replace(sample, outcome_model=setup.outcome_model)
+        score, sample = replace(self, setup=setup).scored(warm)
         overlap = find_overlap(sample, setup.options, setup.rule.reach)
         matched = match(sample, setup.options, overlap, setup.rule.imputer)
         result = MatchingResult(setup, score.model, matched, self.treated, self.weights)

@@ -15,7 +15,7 @@ from .._inputs.options import check_choice, check_count
 from .._inputs.specs import resolve_columns
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_weights
-from .._models.learners import CrossFitting, cross_predict, fit_on_rows
+from .._models.learners import CrossFitting, LearnerTask, fit_on_rows
 from .._models.probability import ProbabilityModel
 from .._models.probability_fit import ProbabilityInput
 from .._numerics.arrays import Array
@@ -83,9 +83,8 @@ class CorrectedProblem(Problem[CorrectedResult]):
 
         rows = np.flatnonzero(selected & (weights.values > 0))
         folds, targets = self.cross_fitting.folds(rows, None, weights), np.vstack([self.y, powers])
-        predictions = cross_predict(
-            self.learner, self.X, targets, weights, folds, self.cross_fitting.n_jobs
-        )
+        task = LearnerTask(self.learner, self.X, weights)
+        _, predictions = task.cross_fit(targets, folds, self.cross_fitting.n_jobs)
         coef, se, own = _partial_slope(targets[:, rows], predictions[:, rows], weights.take(rows))
         learner = fit_on_rows(self.learner, self.X, self.y - coef @ powers, weights, rows)
         return CorrectedResult(

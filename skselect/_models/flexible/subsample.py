@@ -1,12 +1,12 @@
 """The rows that terms are chosen on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..._numerics.arrays import Array
+from ..._numerics.arrays import Array, run_lengths
 from ..._numerics.weights import Weights
 from .strata import WeightedStrata
 
@@ -74,6 +74,25 @@ class Subsample:
         assert self.clusters is not None
         sums = np.bincount(self.clusters, values)
         return float(sums @ sums - self.unit_share @ values**2)
+
+
+def break_ties(rows: Array, starts: Array, columns: Iterable[Array], weight: Array) -> Array:
+    """``rows`` with each run in the order of its values' distance from the mean, in any units.
+
+    The runs begin at ``starts``. ``weight`` goes with ``rows``, which index the ``columns``.
+    """
+    if len(starts) == len(rows):
+        return rows
+    sizes = run_lengths(starts, len(rows))
+    tied, share = np.flatnonzero(np.repeat(sizes > 1, sizes)), weight / weight.sum()
+    distance = np.zeros(len(tied))
+    for column in columns:
+        known = np.nan_to_num(column[rows].astype(float), posinf=0.0, neginf=0.0)
+        squares = (known - share @ known) ** 2
+        distance += squares[tied] / (share @ squares or 1.0)
+    ordered = rows.copy()
+    ordered[tied] = rows[tied[np.lexsort([distance, np.repeat(starts, sizes)[tied]])]]
+    return ordered
 
 
 def _kept_shares(counts: Array, step: int, run: int) -> Array:
