@@ -38,10 +38,11 @@ class Encoding:
     ignores_unknown: bool = False  # a category that fit did not see sets no dummy
 
     @classmethod
-    def learn(cls, frame: Frame, columns: list[int]) -> "Encoding":
+    def learn(cls, frame: Frame, columns: list[int], ignores_unknown: bool = False) -> "Encoding":
         is_numeric = frame.numeric is not None
         levels = tuple(None if is_numeric else _levels(frame.column(j)) for j in columns)
-        encoding = cls(tuple(columns), tuple(frame.names[j] for j in columns), levels)
+        names = tuple(frame.names[j] for j in columns)
+        encoding = cls(tuple(columns), names, levels, ignores_unknown)
         if len(encoding.names) > MAX_FEATURES:
             raise ValueError(
                 f"The columns make {len(encoding.names):,} features, more than the limit of "
@@ -62,6 +63,7 @@ class Encoding:
             self.columns + tuple(other.columns[i] for i in new),
             self.column_names + tuple(other.column_names[i] for i in new),
             self.levels + tuple(other.levels[i] for i in new),
+            self.ignores_unknown,
         )
 
     def with_first_levels(self, least_levels: int = 1) -> "Encoding":
@@ -191,6 +193,7 @@ def _dummies(column: Column, levels: tuple[Any, ...], ignores_unknown: bool) -> 
         unseen = [level for level in column.coded().levels or () if level not in levels]
         raise ValueError(
             f"{column.label} has categories that fit did not see, such as {unseen[0]!r}. Group "
-            "rare levels, or encode it upstream with OneHotEncoder(handle_unknown='ignore')."
+            "rare levels, or set handle_unknown='ignore' in a selection model or in a "
+            "OneHotEncoder upstream."
         )
     return np.where(codes[:, None] == -1, np.float32("nan"), dummies)

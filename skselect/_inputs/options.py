@@ -10,6 +10,8 @@ from .._typing import (
     SupportSpec,
 )
 
+MOST_RHO = 0.999
+
 
 def check_choice(name: str, value: object, choices: Collection[Any]) -> None:
     if not isinstance(value, str | numbers.Number | np.bool_ | None) or value not in choices:
@@ -56,3 +58,19 @@ def read_prediction(own: str, override: str | None, choices: Collection[str]) ->
     kind = own if override is None else override
     check_choice("prediction", kind, choices)
     return kind
+
+
+def read_handle_unknown(handle_unknown: str) -> bool:
+    """Whether a category that fit did not see is ignored."""
+    check_choice("handle_unknown", handle_unknown, ("error", "ignore"))
+    return handle_unknown == "ignore"
+
+
+def read_rho(rho: float | None) -> float | None:
+    if rho is None:
+        return None
+    if not isinstance(rho, numbers.Real) or isinstance(rho, bool) or not abs(rho) <= MOST_RHO:
+        raise ValueError(
+            f"rho must be None or a number from {-MOST_RHO} to {MOST_RHO}; got {rho!r}."
+        )
+    return float(rho)

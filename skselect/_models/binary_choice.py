@@ -1,4 +1,4 @@
-"""Unpenalised probit and logit."""
+"""Probit and logit."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from .._numerics.arrays import Array, spread_rows
 from .._numerics.design import Design, gram
-from .._numerics.newton import Derivatives, Maximum, anchored, invert, maximize
+from .._numerics.newton import Derivatives, Maximum, anchored, invert, maximize, penalised
 from .._numerics.normal import log_cdf_and_mills, mills_slope
 from .separation import complete_separation_error, diverging_columns, separating_direction
 
@@ -94,6 +94,7 @@ class BinaryFit:
     limit: Array | None  # (width,); its signed index is at least 1 on separated rows, else 0
     free: Array  # (n_params,) False for coordinates held fixed
     maximum: Maximum
+    penalty: Array | None = None  # (width, width)
 
     @property
     def params(self) -> Array:
@@ -131,13 +132,22 @@ def fit_binary(
     max_iter: int,
     start: Array | None = None,
     allow_complete_separation: bool = False,
+    penalty: Array | None = None,
 ) -> BinaryFit:
-    """Maximise a binary likelihood. ``start`` holds coefficients on [1, features]."""
+    """Maximise a binary likelihood. ``start`` holds coefficients on [1, features].
+
+    A ridge ``penalty`` keeps the maximum finite, whatever separates the labels.
+    """
     design = term.design
     params = np.zeros(term.n_params)
     params[: design.width] = _start(term) if start is None else design.basis.from_raw @ start
     free = np.arange(term.n_params) < design.width
-    fit = _climb(term, params, free, tol**2 * term.weight.sum(), max_iter)
+    threshold = tol**2 * term.weight.sum()
+    if penalty is not None:
+        objective = penalised(term, penalty)
+        best = maximize(objective, params, free, threshold=threshold, max_iter=max_iter)
+        return BinaryFit(term, best.params, None, free, best, penalty)
+    fit = _climb(term, params, free, threshold, max_iter)
     if fit.limit is not None and not fit.free.any() and not allow_complete_separation:
         raise complete_separation_error(design, term.sign, fit.limit)
     return fit

@@ -185,7 +185,7 @@ class ProbabilityInput(ABC):
 
 @dataclass(frozen=True)
 class IndexInput(ProbabilityInput):
-    """For an unpenalised logit or probit."""
+    """For a logit or probit."""
 
     name: str
     role: ProbabilityRole
@@ -194,6 +194,7 @@ class IndexInput(ProbabilityInput):
     tests_normality: bool = False
     tol: float = 1e-7
     max_iter: int = 100
+    alpha: float = 0.0
 
     def fit(
         self, labels: Array, weights: Weights, warm: ProbabilityModel | None = None
@@ -207,8 +208,11 @@ class IndexInput(ProbabilityInput):
         start = None
         if isinstance(warm, IndexModel) and warm.encoding == self.encoding:
             start = warm.linear.coef
+        penalty = design.ridge(term.weight, self.alpha) if self.alpha else None
         try:
-            binary = fit_binary(term, tol=self.tol, max_iter=self.max_iter, start=start)
+            binary = fit_binary(
+                term, tol=self.tol, max_iter=self.max_iter, start=start, penalty=penalty
+            )
         except SeparationError as error:
             raise SeparationError(f"{error} {self.role.separation_way_out}") from None
         linear = LinearIndex.from_fit(binary)
@@ -276,6 +280,7 @@ def read_probability_input(
     *,
     population_share: float | None = None,
     tests_normality: bool = False,
+    ignores_unknown: bool = False,
 ) -> ProbabilityInput:
     """The input for ``model``, which :func:`check_probability_model` has passed."""
     if not isinstance(model, str):
@@ -284,7 +289,7 @@ def read_probability_input(
             model, reader, reader.read(frame), cross_fitting, population_share=population_share
         )
     if model != "precomputed":
-        encoding = Encoding.learn(frame, columns)
+        encoding = Encoding.learn(frame, columns, ignores_unknown)
         features = encoding.read_complete(frame)
         return IndexInput(
             model, role, encoding, features, tests_normality, population_share=population_share

@@ -145,6 +145,14 @@ class Design:
             total += block @ block.T if weight is None else gram(block, weight[positions])
         return total
 
+    def ridge(self, weight: Array, alpha: float | Array) -> Array:
+        """P, (width, width), with bᵀ P b = Σ alpha · (a feature's coefficient · its sd)²."""
+        moments = self.gram(weight) / weight.sum()
+        spread = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / moments[0, 0]
+        to_raw, from_raw = self.basis.to_raw[1:], self.basis.from_raw[1:, 1:]
+        variance = np.abs((spread @ from_raw * from_raw).sum(axis=0))
+        return to_raw.T * (alpha * variance) @ to_raw
+
     def triangle(self) -> Array:
         """R of the QR factorisation, which resolves twice the digits that the Gram matrix does."""
         factor: Any = np.zeros((self.width, self.width))

@@ -77,6 +77,19 @@ def maximize(
     return Maximum(params, current.value, step, current, n_iter, False)
 
 
+def penalised(objective: Objective, penalty: Array) -> Objective:
+    """An objective less bᵀ · penalty · b / 2. The penalty may cover the leading parameters only."""
+
+    def lowered(params: Array) -> Derivatives:
+        plain, full = objective(params), np.pad(penalty, (0, len(params) - len(penalty)))
+        pull = full @ params
+        return Derivatives(
+            plain.value - pull @ params / 2, plain.gradient - pull, plain.information + full
+        )
+
+    return lowered
+
+
 def anchored(
     objective: Objective, anchor: Array, pull: Array, tilt: Array | float = 0.0
 ) -> Objective:
@@ -85,7 +98,7 @@ def anchored(
     On a subsample, a faint pull fixes the coefficients of dummies that are absent or separate it.
     """
 
-    def penalised(params: Array) -> Derivatives:
+    def tilted(params: Array) -> Derivatives:
         plain, offset = objective(params), params - anchor
         return Derivatives(
             plain.value - (tilt + 0.5 * pull * offset) @ offset,
@@ -93,7 +106,7 @@ def anchored(
             plain.information + np.diag(pull),
         )
 
-    return penalised
+    return tilted
 
 
 def _direction(information: Array, gradient: Array) -> tuple[Array, bool]:

@@ -38,3 +38,8 @@ def mills(x: Array) -> Array:
 def mills_slope(x: Array, ratio: Array) -> Array:
     """δ = -dλ/dx = λ (λ + x), from x and λ(x). It lies in (0, 1)."""
     return np.abs(ratio * (ratio + x))
+
+
+def mills_curvature(x: Array, ratio: Array, slope: Array) -> Array:
+    """λ″ = δ (2λ + x) - λ, from x, λ(x) and δ(x)."""
+    return slope * (2 * ratio + x) - ratio

@@ -1,7 +1,5 @@
 """Reading ``outcome_model`` and ``adjust``."""
 
-from dataclasses import replace
-
 import numpy as np
 from sklearn.base import clone, is_classifier
 
@@ -61,8 +59,8 @@ def _flexible_model(
     if not columns:
         return None
     # With a dummy for every level, it does not matter which level comes first.
-    encoding = Encoding.learn(frame, columns).with_first_levels(least_levels=3)
-    return FlexibleModel(replace(encoding, ignores_unknown=are_borrowed), takes_score)
+    encoding = Encoding.learn(frame, columns, ignores_unknown=are_borrowed)
+    return FlexibleModel(encoding.with_first_levels(least_levels=3), takes_score)
 
 
 def two_value_bounds(y: Array, weights: Weights) -> Array:

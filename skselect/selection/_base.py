@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator
-from .._inputs.options import check_choice, check_count, check_number
+from .._inputs.options import check_choice, check_count, check_number, read_rho
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._typing import ColumnSpec, GroupsLike, TableLike, TargetLike, WeightsLike
@@ -26,6 +26,9 @@ class SelectionModel(Estimator[SelectionResult]):
     outcome_features: ColumnSpec
     covariance: str
     rho_search: bool | str
+    rho: float | None
+    alpha: float
+    handle_unknown: str
     max_iter: int
     tol: float
 
@@ -71,9 +74,17 @@ class SelectionModel(Estimator[SelectionResult]):
         check_choice("rho_search", self.rho_search, (True, "highest", False))
         check_count("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
-        is_two_step = method == "two-step"
+        check_number("alpha", self.alpha, allow_zero=True)
+        is_two_step, rho = method == "two-step", read_rho(self.rho)
         return FitOptions(
-            family, is_two_step, self.covariance, self.rho_search, self.tol, self.max_iter
+            family,
+            is_two_step,
+            self.covariance,
+            self.rho_search,
+            self.tol,
+            self.max_iter,
+            rho,
+            self.alpha,
         )
 
     def _set_attributes(self, result: SelectionResult) -> None:

@@ -32,7 +32,8 @@ def separation_diagnostics(names: Array, what: str = "selection") -> list[Diagno
         return []
     message = (
         f"{quoted(names)} predicts {what} without error on some or all rows, so its coefficient "
-        "is infinite and has no standard error. The other estimates are those of that limit."
+        "is infinite and has no standard error. The other estimates are those of that limit. To "
+        "predict such rows, merge rare levels or, in the Heckman models, set alpha."
     )
     return [Diagnostic(message, SeparationWarning)]
 

@@ -38,9 +38,16 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
     rho_search : bool or "highest", default=True
         Look across ρ for the likelihood's highest maximum.
     require_exclusion : bool, default=True
-        Refuse to fit unless z holds a column that x does not.
+        Refuse to fit unless z holds a column that x does not, or ``rho`` is given.
     if_fully_observed : {"raise", "ols"}, default="raise"
         What to do if no label is missing; "ols" fits a plain probit.
+    rho : float, optional
+        Hold ρ at this value. No excluded column is then needed.
+    alpha : float, default=0.0
+        A ridge on both equations' standardised columns, which keeps rare levels' coefficients
+        finite. It takes alpha / 2 · Σ b² from the log-likelihood.
+    handle_unknown : {"error", "ignore"}, default="error"
+        "ignore" predicts a category that ``fit`` did not see as the column's first level.
     max_iter : int, default=100
     tol : float, default=1e-7
     weight_type : {"sampling", "frequency"}, default="sampling"
@@ -70,6 +77,9 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
         rho_search: bool | str = True,
         require_exclusion: bool = True,
         if_fully_observed: str = "raise",
+        rho: float | None = None,
+        alpha: float = 0.0,
+        handle_unknown: str = "error",
         max_iter: int = 100,
         tol: float = 1e-7,
         weight_type: str = "sampling",
@@ -81,6 +91,9 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
         self.rho_search = rho_search
         self.require_exclusion = require_exclusion
         self.if_fully_observed = if_fully_observed
+        self.rho = rho
+        self.alpha = alpha
+        self.handle_unknown = handle_unknown
         self.max_iter = max_iter
         self.tol = tol
         self.weight_type = weight_type

@@ -22,6 +22,7 @@ class Equation:
     selection_positions: Array  # where each selection feature stands in ``features``
     rows: Array  # (n_rows,) mask of the rows that the equation describes
     y: Array  # (n_rows,)
+    n_unpenalised: int = 0  # leading features that a ridge leaves alone
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class EquationDesign:
     outcome_basis: Basis
     selection_map: Array  # (width, selection width): selection coefficients to this design's
     has_exclusion: bool  # a selection feature varies apart from the outcome's, on these rows
+    penalty: Array | None  # (n_coef, n_coef) the ridge on the outcome's coefficients
+
+    def padded_penalty(self, size: int) -> Array:
+        """The penalty on the outcome's coefficients, followed by parameters that have none."""
+        padded = np.zeros((size, size))
+        if self.penalty is not None:
+            padded[: self.n_coef, : self.n_coef] = self.penalty
+        return padded
 
     @property
     def design(self) -> Design:
@@ -74,10 +83,11 @@ class SelectionDesign:
         equations: list[Equation],
         counts: Array,
         columns: Callable[[Equation], Features],
+        alpha: float,
     ) -> "SelectionDesign":
         """``columns`` gives an equation's design, and ``counts`` the observations in each row."""
         used = selection.design.source_rows(slice(None))
-        designs = tuple(_design(selection, own, counts, columns(own)) for own in equations)
+        designs = tuple(_design(selection, own, counts, columns(own), alpha) for own in equations)
         observed = np.logical_or.reduce([equation.rows[used] for equation in equations])
         return cls(selection, designs, np.flatnonzero(~observed))
 
@@ -104,7 +114,7 @@ class SelectionDesign:
 
 
 def _design(
-    selection: BinaryTerm, equation: Equation, counts: Array, columns: Features
+    selection: BinaryTerm, equation: Equation, counts: Array, columns: Features, alpha: float
 ) -> EquationDesign:
     source = selection.design.source_rows
     positions = np.flatnonzero(equation.rows[source(slice(None))])
@@ -120,9 +130,14 @@ def _design(
         )
     from_selection = design.basis.from_raw[:, np.append(0, equation.selection_positions + 1)]
     is_excluded = design.basis.kept[equation.n_outcome + 1 : len(equation.features) + 1]
+    weight, penalty = selection.weight[positions], None
+    if alpha:
+        is_penalised = np.arange(equation.n_outcome) >= equation.n_unpenalised
+        penalty = design.leading(equation.n_outcome).ridge(weight, alpha * is_penalised)
     return EquationDesign(
-        selection_term=BinaryTerm(design, selection.sign[positions], selection.weight[positions]),
+        selection_term=BinaryTerm(design, selection.sign[positions], weight),
         outcome_basis=basis,
         selection_map=from_selection @ selection.design.basis.to_raw,
         has_exclusion=bool(is_excluded.any()),
+        penalty=penalty,
     )

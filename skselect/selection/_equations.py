@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._inputs.options import read_prediction
+from .._inputs.options import read_handle_unknown, read_prediction
 from .._inputs.specs import resolve_features
 from .._inputs.weights import read_sample_weight
 from .._models.probability_fit import ProbabilityRole
@@ -38,14 +38,18 @@ class Equations:
 
     @classmethod
     def learn(
-        cls, frame: Frame, selection: ColumnSpec, outcome: ColumnSpec, treatment: int | None = None
+        cls,
+        frame: Frame,
+        selection: ColumnSpec,
+        outcome: ColumnSpec,
+        handle_unknown: str,
+        treatment: int | None = None,
     ) -> "Equations":
-        return cls(
-            Encoding.learn(
-                frame, resolve_features(selection, frame, "selection_features", treatment)
-            ),
-            Encoding.learn(frame, resolve_features(outcome, frame, "outcome_features", treatment)),
-        )
+        def encoding(spec: ColumnSpec, parameter: str) -> Encoding:
+            columns = resolve_features(spec, frame, parameter, treatment)
+            return Encoding.learn(frame, columns, read_handle_unknown(handle_unknown))
+
+        return cls(encoding(selection, "selection_features"), encoding(outcome, "outcome_features"))
 
     @cached_property
     def both(self) -> Encoding:

@@ -14,9 +14,10 @@ _DISAGREEMENT = 0.002  # a p-value small enough that clean data rarely draw the 
 
 def fit_diagnostics(result: SelectionResult) -> list[Diagnostic]:
     estimates = result.estimates
+    collinearity = max(estimates.collinearity, default=0.0)
     return [
         *_column_diagnostics(result),
-        *collinearity_diagnostics(max(estimates.collinearity, default=0.0), result.has_exclusion),
+        *([] if result.holds_rho else collinearity_diagnostics(collinearity, result.has_exclusion)),
         *_truncation_diagnostics(estimates),
         *_convergence_diagnostics(estimates),
         *_maxima_diagnostics(estimates),

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._models.binary_choice import BinaryFit, BinaryTerm
 from .._numerics.arrays import Array, spread_rows
-from .._numerics.newton import Derivatives
+from .._numerics.newton import Derivatives, penalised
 from ._equation_design import SelectionDesign
 from ._families.base import Family, OutcomeTerm, Scores, StartingPoint
 
@@ -18,8 +19,12 @@ class Likelihood:
     """A sum of terms over disjoint rows, each with the positions of the parameters it reads."""
 
     terms: tuple[tuple[BinaryTerm | OutcomeTerm, Array], ...]
+    penalty: Array | None  # (p, p) of a ridge
 
     def __call__(self, params: Array) -> Derivatives:
+        return (self._sum if self.penalty is None else penalised(self._sum, self.penalty))(params)
+
+    def _sum(self, params: Array) -> Derivatives:
         total, gradient = 0.0, np.zeros(len(params))
         information = np.zeros((len(params), len(params)))
         for term, place in self.terms:
@@ -44,7 +49,7 @@ class Likelihood:
             n_rows = len(term.weight)
             rows = spread_rows(n_rows, max(int(share * n_rows), _LEAST_THINNED_ROWS))
             terms.append((term.subset(rows, share * n_rows / len(rows)), place))
-        return Likelihood(tuple(terms))
+        return Likelihood(tuple(terms), None if self.penalty is None else share * self.penalty)
 
 
 @dataclass(frozen=True)
@@ -55,17 +60,18 @@ class LikelihoodModel:
     design: SelectionDesign
     probit: BinaryFit
     starts: tuple[StartingPoint, ...]  # by outcome equation
+    holds_rho: bool
 
     @classmethod
     def build(
-        cls, family: Family, design: SelectionDesign, probit: BinaryFit, y: Array
+        cls, family: Family, design: SelectionDesign, probit: BinaryFit, y: Array, rho: float | None
     ) -> "LikelihoodModel":
         """``y`` is by the caller's rows."""
         starts = [
-            family.start(equation, y[equation.design.source_rows(slice(None))], probit.params)
+            family.start(equation, y[equation.design.source_rows(slice(None))], probit.params, rho)
             for equation in design.equations
         ]
-        return cls(family, design, probit, tuple(starts))
+        return cls(family, design, probit, tuple(starts), rho is not None)
 
     @property
     def n_selection(self) -> int:
@@ -91,7 +97,9 @@ class LikelihoodModel:
     @property
     def free(self) -> Array:
         selection = self.probit.free[: self.n_selection]
-        return np.concatenate([selection, *(own.free for own in self.starts)])
+        free = np.concatenate([selection, *(own.free for own in self.starts)])
+        free[self.rho_positions] &= not self.holds_rho
+        return free
 
     def likelihood(self) -> Likelihood:
         """The outcome terms, and log Φ(-z·γ) for each row without an outcome."""
@@ -103,7 +111,10 @@ class LikelihoodModel:
         if design.unobserved.size:
             unobserved = replace(design.selection, powers=False).subset(design.unobserved)
             terms.append((unobserved, np.arange(k)))
-        return Likelihood(tuple(terms))
+        penalty = self.probit.penalty
+        if penalty is not None:
+            penalty = block_diag(penalty, *(own.term.penalty() for own in self.starts))
+        return Likelihood(tuple(terms), penalty)
 
     def natural(self, working: Array) -> tuple[Array, Array]:
         """The parameters on the scales that are reported, (p,), and their Jacobian, (p, p)."""

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._numerics.normal import density, mills, mills_slope
+from .._numerics.normal import density, mills, mills_curvature, mills_slope
 from ..tables import Table, inference_columns
 from ._result import SelectionResult
 
@@ -24,7 +24,7 @@ def _probability(index: Array) -> tuple[Array, Array, Array]:
 def _mills(index: Array) -> tuple[Array, Array, Array]:
     ratio = mills(index)
     slope = mills_slope(index, ratio)
-    return ratio, -slope, slope * (2 * ratio + index) - ratio
+    return ratio, -slope, mills_curvature(index, ratio, slope)
 
 
 def _index_effects(

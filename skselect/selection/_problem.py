@@ -23,6 +23,7 @@ from ._equations import SELECTION, Equations, is_fully_observed
 from ._estimates import SelectionEstimates
 from ._families.base import Family
 from ._fit_diagnostics import fit_diagnostics
+from ._fixed_two_step import FixedTwoStep
 from ._likelihood import LikelihoodModel
 from ._maximum_likelihood import MaximumLikelihood
 from ._normality import normality_test
@@ -42,6 +43,8 @@ class FitOptions:
     rho_search: bool | str
     tol: float
     max_iter: int
+    rho: float | None
+    alpha: float
     allow_fully_observed: bool = False
     require_exclusion: bool = False
 
@@ -97,6 +100,8 @@ class SelectionProblem(Problem[SelectionResult]):
             is_excluded=equation.selection_positions >= equation.n_outcome,
             has_exclusion=has_exclusion,
             is_robust=self._sandwich is not None,
+            holds_rho=self.options.rho is not None,
+            alpha=self.options.alpha,
             df=self.weights.degrees_of_freedom,
             full_report=None,
         )
@@ -111,9 +116,11 @@ class SelectionProblem(Problem[SelectionResult]):
 
     def likelihood_model(self) -> LikelihoodModel:
         probit, design = self._first_step(None, False)
-        return LikelihoodModel.build(
-            self.options.family, design, probit.binary, self._first_equation.y
-        )
+        return self._likelihood_model(probit, design)
+
+    def _likelihood_model(self, probit: IndexFit, design: SelectionDesign) -> LikelihoodModel:
+        options, y = self.options, self._first_equation.y
+        return LikelihoodModel.build(options.family, design, probit.binary, y, options.rho)
 
     def _needs_correction(self) -> bool:
         """Raise if the sample cannot be fitted."""
@@ -126,24 +133,35 @@ class SelectionProblem(Problem[SelectionResult]):
     ) -> tuple[IndexFit, SelectionDesign]:
         options = self.options
         first = IndexInput(
-            "probit", SELECTION, self.equations.selection, self.selection, is_complete, options.tol
+            "probit",
+            SELECTION,
+            self.equations.selection,
+            self.selection,
+            is_complete,
+            options.tol,
+            alpha=options.alpha,
         )
         if options.is_two_step:  # otherwise max_iter is for the likelihood
             first = replace(first, max_iter=options.max_iter)
         probit = first.fit(self.selected, self.weights, warm)
         equations = list(self.outcome_equations.values())
         return probit, SelectionDesign.build(
-            probit.binary.term, equations, self.weights.counts, options.family.columns
+            probit.binary.term,
+            equations,
+            self.weights.counts,
+            options.family.columns,
+            options.alpha,
         )
 
     def _check_exclusion(self, design: SelectionDesign) -> bool:
         has_exclusion = all(equation.has_exclusion for equation in design.equations)
-        if self.options.require_exclusion and not has_exclusion:
+        if self.options.require_exclusion and self.options.rho is None and not has_exclusion:
             raise EstimationError(
                 "There is no exclusion restriction, and without one a binary label says almost "
                 "nothing about rho: even its sign is often wrong. Leave out of outcome_features a "
-                "column that affects selection but not the label, or set require_exclusion=False "
-                "to rely on the normal curve's shape alone."
+                "column that affects selection but not the label; or hold rho= at values that you "
+                "find plausible; or set require_exclusion=False to rely on the normal curve's "
+                "shape alone."
             )
         return has_exclusion
 
@@ -151,11 +169,12 @@ class SelectionProblem(Problem[SelectionResult]):
         self, probit: IndexFit, design: SelectionDesign, search: bool | str, is_complete: bool
     ) -> SelectionEstimates:
         options, sandwich = self.options, self._sandwich
+        if options.is_two_step and options.rho is not None:
+            return FixedTwoStep(design, probit.binary, sandwich, is_complete).at(options.rho)
         if options.is_two_step:
             return fit_two_step(design, probit.binary, sandwich, with_covariance=is_complete)
-        model = LikelihoodModel.build(options.family, design, probit.binary, self._first_equation.y)
-        check = None
-        if options.family.has_two_step and (is_complete or search):
+        model, check = self._likelihood_model(probit, design), None
+        if options.family.has_two_step and options.rho is None and (is_complete or search):
             two_step = fit_two_step(design, probit.binary, sandwich, with_covariance=True)
             check = TwoStepCheck(two_step.errors, self.weights.degrees_of_freedom)
         climber = MaximumLikelihood(model, options.tol, options.max_iter)
@@ -165,7 +184,7 @@ class SelectionProblem(Problem[SelectionResult]):
         design = Design.build(self.outcome, self.weights.used_rows)
         rows, sandwich = design.source_rows(slice(None)), self._sandwich if is_complete else None
         y, weight = self._first_equation.y[rows], self.weights.values[rows]
-        plain = self.options.family.fit_uncorrected(design, y, weight, sandwich)
+        plain = self.options.family.fit_uncorrected(design, y, weight, sandwich, self.options.alpha)
         return plain.as_selection_model(len(self.selection) + 1)
 
     def _reported(self, result: SelectionResult, probit: IndexFit | None) -> SelectionResult:

@@ -52,6 +52,13 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         and Stata reach. The two-step estimate is unique, so it never needs a search.
     if_fully_observed : {"raise", "ols"}, default="raise"
         What to do if no outcome is missing.
+    rho : float, optional
+        Hold ρ at this value. No excluded column is then needed.
+    alpha : float, default=0.0
+        A ridge on both equations' standardised columns. It takes alpha / 2 · Σ b² from the
+        log-likelihood, with b a coefficient in units of its equation's error.
+    handle_unknown : {"error", "ignore"}, default="error"
+        "ignore" predicts a category that ``fit`` did not see as the column's first level.
     max_iter : int, default=100
     tol : float, default=1e-7
         Newton's method stops after a step that moves the average row's index by less than this.
@@ -108,6 +115,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         covariance: str = "classical",
         rho_search: bool | str = True,
         if_fully_observed: str = "raise",
+        rho: float | None = None,
+        alpha: float = 0.0,
+        handle_unknown: str = "error",
         max_iter: int = 100,
         tol: float = 1e-7,
         weight_type: str = "sampling",
@@ -119,6 +129,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         self.covariance = covariance
         self.rho_search = rho_search
         self.if_fully_observed = if_fully_observed
+        self.rho = rho
+        self.alpha = alpha
+        self.handle_unknown = handle_unknown
         self.max_iter = max_iter
         self.tol = tol
         self.weight_type = weight_type

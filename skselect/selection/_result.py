@@ -40,6 +40,8 @@ class SelectionResult(Result):
     is_excluded: Array  # by selection feature: it is not an outcome feature
     has_exclusion: bool
     is_robust: bool
+    holds_rho: bool
+    alpha: float
     df: float  # of t tests
     full_report: SelectionReport | None
 
@@ -131,6 +133,8 @@ class SelectionResult(Result):
     def selection_test(self) -> HypothesisTest:
         if self.estimates.dependence is None:
             return HypothesisTest.unavailable("every outcome is observed")
+        if self.holds_rho:
+            return HypothesisTest.unavailable("rho is held fixed")
         return wald_test(*self.estimates.dependence, self.df)
 
     def likelihood_ratio_test(self) -> HypothesisTest:
@@ -138,6 +142,8 @@ class SelectionResult(Result):
             return HypothesisTest.unavailable("it needs a fit by maximum likelihood")
         if self.is_robust:
             return HypothesisTest.unavailable("it is not valid with a robust covariance")
+        if self.holds_rho or self.alpha:
+            return HypothesisTest.unavailable("it is not valid with a fixed rho or a penalty")
         gain = self.estimates.log_likelihood - self.estimates.independent_log_likelihood
         return HypothesisTest.chi_squared(2 * max(gain, 0.0), len(self.equation_names))
 

@@ -41,7 +41,9 @@ class SingleOutcomeModel(SelectionModel):
         check_choice("prediction", self.prediction, SIDES)
         check_choice("if_fully_observed", self.if_fully_observed, ("raise", "ols"))
         frame = self.read_frame(X, reset=True)
-        equations = Equations.learn(frame, self.selection_features, self.outcome_features)
+        equations = Equations.learn(
+            frame, self.selection_features, self.outcome_features, self.handle_unknown
+        )
         selection = equations.selection.read_complete(frame)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
         outcome, facts = self._read_outcome(y, weights.values)

@@ -9,6 +9,7 @@ from ._estimates import Estimate
 from ._result import SelectionResult
 
 _WEAK_EXCLUSION = 10  # chi2 / df; the usual rule of thumb for instruments
+HELD_RHO = "rho is held fixed, so the estimates and their intervals are right only if it is."
 
 
 def summary_table(result: SelectionResult, effects: Mapping[str, Estimate] | None = None) -> Table:
@@ -50,8 +51,11 @@ def _test_facts(result: SelectionResult) -> dict[str, object]:
     facts: dict[str, object] = {
         "converged": f"{'yes' if fit.converged else 'no'}, {fit.n_iter} iterations"
     }
+    if result.alpha:
+        facts["ridge penalty"] = f"alpha = {result.alpha:g}"
     if not np.isnan(fit.log_likelihood):
-        facts["log-likelihood"] = f"{fit.log_likelihood:,.3f}"
+        name = "penalised log-likelihood" if result.alpha else "log-likelihood"
+        facts[name] = f"{fit.log_likelihood:,.3f}"
         facts["no selection (likelihood ratio)"] = result.likelihood_ratio_test()
     if fit.two_step_test is not None:
         facts["agreement with the two-step"] = fit.two_step_test
@@ -67,13 +71,14 @@ def _test_facts(result: SelectionResult) -> dict[str, object]:
 def _remarks(result: SelectionResult) -> list[str]:
     if not result.is_corrected:
         return ["Every outcome is observed, so this is a plain regression with no correction."]
-    remarks = []
+    remarks = [HELD_RHO] if result.holds_rho else []
     selection, exclusion = result.selection_test(), result.exclusion_test()
     if selection.p_value < 0.05:
         remarks.append("The test finds selection on unobservables: a plain regression is biased.")
     elif not selection.reason:
         remarks.append("The test finds no selection on unobservables, which does not rule it out.")
-    if result.has_exclusion and exclusion.statistic < _WEAK_EXCLUSION * exclusion.df:
+    is_weak = exclusion.statistic < _WEAK_EXCLUSION * exclusion.df
+    if result.has_exclusion and is_weak and not result.holds_rho:
         remarks.append(
             "The excluded columns predict selection weakly (chi2 / df is below 10), so the "
             "correction is imprecise and leans on normality."

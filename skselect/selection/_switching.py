@@ -56,6 +56,11 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         The potential outcome that :meth:`predict` gives.
     covariance : {"classical", "robust", "sandwich"}, default="classical"
     rho_search : bool or "highest", default=True
+    rho : float, optional
+        Hold ρ at this value; for common regimes only.
+    alpha : float, default=0.0
+        A ridge on all equations' standardised columns, but not on the treatment.
+    handle_unknown : {"error", "ignore"}, default="error"
     max_iter : int, default=100
     tol : float, default=1e-7
     weight_type : {"sampling", "frequency"}, default="sampling"
@@ -99,6 +104,9 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         prediction: str = "untreated",
         covariance: str = "classical",
         rho_search: bool | str = True,
+        rho: float | None = None,
+        alpha: float = 0.0,
+        handle_unknown: str = "error",
         max_iter: int = 100,
         tol: float = 1e-7,
         weight_type: str = "sampling",
@@ -112,6 +120,9 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self.prediction = prediction
         self.covariance = covariance
         self.rho_search = rho_search
+        self.rho = rho
+        self.alpha = alpha
+        self.handle_unknown = handle_unknown
         self.max_iter = max_iter
         self.tol = tol
         self.weight_type = weight_type
@@ -126,11 +137,15 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         options = self._shared_options(NormalFamily(), self.method)
         check_choice("regimes", self.regimes, ("separate", "common"))
         check_choice("prediction", self.prediction, _STATES)
+        if self.rho is not None and self.regimes == "separate":
+            raise ValueError("rho can be held only with regimes='common': separate ones have two.")
         frame = self.read_frame(X, reset=True)
         outcome = read_outcome(y, frame.n_rows, complete=True)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
         column = resolve_column(self.treatment, frame, "treatment")
-        equations = Equations.learn(frame, self.selection_features, self.outcome_features, column)
+        equations = Equations.learn(
+            frame, self.selection_features, self.outcome_features, self.handle_unknown, column
+        )
         features = equations.both.read_complete(frame)
         positions = equations.selection.positions_in(equations.both)
         treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
@@ -145,7 +160,11 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         else:
             dummy, everyone = Features.single(treated, treatment.name), np.ones_like(treated)
             regressors, features = dummy + covariates, dummy + features
-            own = {"outcome": Equation(features, len(regressors), positions + 1, everyone, outcome)}
+            own = {
+                "outcome": Equation(
+                    features, len(regressors), positions + 1, everyone, outcome, n_unpenalised=1
+                )
+            }
         title = f"Switching regression, {self.regimes} regimes, {options.method_name}"
         return SwitchingProblem(
             options=options,

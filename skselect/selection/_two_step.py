@@ -35,10 +35,18 @@ class MillsMoments:
     plain: Array  # Σ weight · c cᵀ
     sloped: Array | None  # Σ weight · δ · c cᵀ
     slope_sum: float  # Σ weight · δ
-    collinearity: float  # R² of λ on the outcome's columns
+    collinearity: float  # R² of λ on the outcome's columns; 1 only if they span it
+
+    def require_identified(self) -> None:
+        if self.collinearity == 1:
+            raise EstimationError(
+                "The inverse Mills ratio is exactly collinear with the outcome features, so the "
+                "correction is not identified. Add to selection_features a column that affects "
+                "selection but not the outcome, or hold rho fixed."
+            )
 
 
-def _with_mills(equation: EquationDesign, selection: Array) -> Iterator[tuple[slice, Array, Array]]:
+def with_mills(equation: EquationDesign, selection: Array) -> Iterator[tuple[slice, Array, Array]]:
     """Per block: positions, c as (width + 1, n_block), and δ."""
     coef = equation.selection_map @ selection
     for positions, block in equation.design.blocks(spare=1):
@@ -53,7 +61,7 @@ def mills_moments(equation: EquationDesign, selection: Array, *, sloped: bool) -
     """One pass over the rows, at the probit's working coefficients ``selection``."""
     size = equation.design.width + 1
     plain, weighted, slope_sum = np.zeros((size, size)), np.zeros((size, size)), 0.0
-    for positions, block, slope in _with_mills(equation, selection):
+    for positions, block, slope in with_mills(equation, selection):
         weight = equation.weight[positions]
         plain += gram(block, weight)
         slope_sum += weight @ slope
@@ -63,68 +71,97 @@ def mills_moments(equation: EquationDesign, selection: Array, *, sloped: bool) -
     k = equation.n_coef
     cross, squares = plain[:k, -1], plain[-1, -1]
     unexplained = squares - cross @ np.linalg.solve(plain[:k, :k], cross)
-    if not unexplained > _EXACTLY_COLLINEAR * squares:
-        raise EstimationError(
-            "The inverse Mills ratio is exactly collinear with the outcome features, so the "
-            "correction is not identified. Add to selection_features a column that affects "
-            "selection but not the outcome."
-        )
-    variation = squares - plain[0, -1] ** 2 / plain[0, 0]
-    return MillsMoments(plain, weighted if sloped else None, slope_sum, 1 - unexplained / variation)
+    collinearity = 1.0
+    if unexplained > _EXACTLY_COLLINEAR * squares:
+        collinearity -= unexplained / (squares - plain[0, -1] ** 2 / plain[0, 0])
+    return MillsMoments(plain, weighted if sloped else None, slope_sum, collinearity)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Least squares on w, which is the outcome's columns and perhaps λ."""
+
+    columns: Array  # positions of w in c
+    coef: Array
+    residual: Array  # (width + 1,) the residual e as a combination of c
+    squares: float  # Σ weight · e²
+    bread: Array  # (Σ weight · w wᵀ + the ridge penalty)⁻¹
+
+
+def project(
+    equation: EquationDesign, moments: MillsMoments, target: Array, size: int
+) -> Projection:
+    """Regress a combination of c on the first ``size`` of the outcome's columns and λ."""
+    columns = np.append(np.arange(equation.n_coef), equation.design.width)[:size]
+    penalty = equation.padded_penalty(size)
+    bread = invert(moments.plain[np.ix_(columns, columns)] + penalty, np.ones(size, dtype=bool))
+
+    # The part of y along the outcome's columns needs no solving, and would cost digits.
+    residual, known = target.copy(), target[columns]
+    residual[columns] = 0.0
+    is_spanned = not equation.design.basis.kept[-1]
+    if is_spanned and np.abs(residual).max() <= _EXACT_FIT * np.abs(known).max():
+        residual[:] = 0.0
+    rest = bread @ (moments.plain[columns] @ residual - penalty @ known)
+    residual[columns] = -rest
+    squares = max(float(residual @ moments.plain @ residual), 0.0)
+    return Projection(columns, known + rest, residual, squares, bread)
 
 
 @dataclass(frozen=True)
 class SecondStep:
-    """Least squares of y on w = [x, λ]."""
+    """An outcome equation's estimates."""
 
-    columns: Array  # (n_coef + 1,) positions of w in c
     outcome_coef: Array  # (n_coef,) β on the working columns
     mills_coef: float
-    residual: Array  # (width + 1,) the residual e as a combination of c
-    bread: Array  # (Σ weight · w wᵀ)⁻¹
     sigma: float
     implied_rho: float
     moments: MillsMoments
+    fit: Projection  # of y
 
     @property
     def rho(self) -> float:
         return float(np.clip(self.implied_rho, -1, 1))
 
+    def noise(self, equation: EquationDesign) -> Array:
+        """Σ σ² (1 - ρ² δ) w wᵀ, the model's covariance of Σ w e. A penalty counts as a prior."""
+        assert self.moments.sloped is not None
+        columns = self.fit.columns
+        noise = self.sigma**2 * self.moments.plain - self.mills_coef**2 * self.moments.sloped
+        prior = self.sigma**2 * equation.padded_penalty(len(columns))
+        return noise[np.ix_(columns, columns)] + prior
+
 
 def second_step(equation: EquationDesign, selection: Array, *, sloped: bool) -> SecondStep:
     """σ² = (Σ e² + (ρσ)² Σ δ) / n. If that implies |ρ| > 1, then |ρ| = 1 and σ = |ρσ|."""
     moments = mills_moments(equation, selection, sloped=sloped)
-    columns = np.append(np.arange(equation.n_coef), equation.design.width)
-    bread = invert(moments.plain[np.ix_(columns, columns)], np.ones(len(columns), dtype=bool))
-
-    # The part of y along the outcome's columns needs no solving, and would cost digits.
-    residual = np.append(equation.last_column, 0.0)
-    known = residual[columns]
-    residual[columns] = 0.0
-    is_spanned = not equation.design.basis.kept[-1]
-    if is_spanned and np.abs(residual).max() <= _EXACT_FIT * np.abs(known).max():
-        residual[:] = 0.0
-    rest = bread @ (moments.plain[columns] @ residual)
-    residual[columns] = -rest
-
-    coef, mills_coef = (known + rest)[: equation.n_coef], float(rest[equation.n_coef])
-    squares = max(residual @ moments.plain @ residual, 0.0) + mills_coef**2 * moments.slope_sum
+    moments.require_identified()
+    fit = project(equation, moments, np.append(equation.last_column, 0.0), equation.n_coef + 1)
+    coef, mills_coef = fit.coef[:-1], float(fit.coef[-1])
+    squares = fit.squares + mills_coef**2 * moments.slope_sum
     sigma = float(np.sqrt(squares / equation.weight.sum()))
     implied = mills_coef / sigma if sigma > 0 else 0.0
-    sigma = max(sigma, abs(mills_coef))
-    return SecondStep(columns, coef, mills_coef, residual, bread, sigma, implied, moments)
+    return SecondStep(coef, mills_coef, max(sigma, abs(mills_coef)), implied, moments, fit)
 
 
 def fit_two_step(
     design: SelectionDesign, probit: BinaryFit, sandwich: Sandwich | None, *, with_covariance: bool
 ) -> SelectionEstimates:
-    """Both steps' estimates. Each equation's one error parameter is ρσ."""
-    selection = probit.params
-    steps = [second_step(own, selection, sloped=with_covariance) for own in design.equations]
-    params = np.hstack([selection, *(np.append(s.outcome_coef, s.mills_coef) for s in steps)])
-    covariance = np.full((len(params), len(params)), np.nan)
+    """Both steps' estimates."""
+    steps = [second_step(own, probit.params, sloped=with_covariance) for own in design.equations]
+    covariance = None
     if with_covariance and probit.maximum.converged:
         covariance = _covariance(design, probit, steps, sandwich)
+    return two_step_estimates(design, probit, steps, covariance)
+
+
+def two_step_estimates(
+    design: SelectionDesign, probit: BinaryFit, steps: list[SecondStep], covariance: Array | None
+) -> SelectionEstimates:
+    """On the raw columns. Each equation's one error parameter is ρσ."""
+    params = np.hstack([probit.params, *(np.append(s.outcome_coef, s.mills_coef) for s in steps)])
+    if covariance is None:
+        covariance = np.full((len(params), len(params)), np.nan)
     mills_at = [place.stop - 1 for place in design.places(1)]
     errors = []
     for step, se in zip(steps, np.sqrt(covariance.diagonal()[mills_at]).tolist(), strict=True):
@@ -167,16 +204,15 @@ def _covariance(
     bread[:k, :k] = probit.covariance
     meat[:k, :k] = probit.maximum.last.information[:k, :k]
     for equation, step, place in zip(design.equations, steps, places, strict=True):
-        plain, sloped = step.moments.plain, step.moments.sloped
+        fit, sloped = step.fit, step.moments.sloped
         assert sloped is not None
         with_selection = sloped[:, : equation.design.width] @ equation.selection_map
-        sensitivity = step.mills_coef * with_selection[step.columns]
+        sensitivity = step.mills_coef * with_selection[fit.columns]
         if sandwich is not None:
-            sensitivity[equation.n_coef] -= step.residual @ with_selection
-        bread[place, place] = step.bread
-        bread[place, :k] = step.bread @ sensitivity @ bread[:k, :k]
-        noise = step.sigma**2 * plain - step.mills_coef**2 * sloped
-        meat[place, place] = noise[np.ix_(step.columns, step.columns)]
+            sensitivity[equation.n_coef] -= fit.residual @ with_selection
+        bread[place, place] = fit.bread
+        bread[place, :k] = fit.bread @ sensitivity @ bread[:k, :k]
+        meat[place, place] = step.noise(equation)
     if sandwich is not None:
         selection = probit.params
         meat = sandwich.meat(lambda: _moments(design, selection, steps))
@@ -187,15 +223,23 @@ def _moments(
     design: SelectionDesign, selection: Array, steps: list[SecondStep]
 ) -> Iterator[tuple[slice | Array, Array]]:
     """Each row's z λ, which is the probit's score, and its w e; (n_params, n_block) at a time."""
-    places, k, whole = design.places(1), len(selection), design.selection
-    plain = BinaryTerm(whole.design, whole.sign, whole.weight)
-    for rows, block in plain.subset(design.unobserved).scores(selection):
-        moments = np.zeros((places[-1].stop, block.shape[1]))
-        moments[:k] = block
-        yield rows, moments
+    places, k = design.places(1), len(selection)
+    yield from unobserved_moments(design, selection, places[-1].stop)
     for equation, step, place in zip(design.equations, steps, places, strict=True):
-        for positions, block, _ in _with_mills(equation, selection):
+        for positions, block, _ in with_mills(equation, selection):
             moments = np.zeros((places[-1].stop, block.shape[1]))
             moments[:k] = equation.selection_map.T @ block[:-1] * block[-1]
-            moments[place] = block[step.columns] * (step.residual @ block)
+            moments[place] = block[step.fit.columns] * (step.fit.residual @ block)
             yield equation.design.source_rows(positions), moments
+
+
+def unobserved_moments(
+    design: SelectionDesign, selection: Array, size: int
+) -> Iterator[tuple[slice | Array, Array]]:
+    """The rows without an outcome have the probit's score, and 0 for the other conditions."""
+    whole = design.selection
+    plain = BinaryTerm(whole.design, whole.sign, whole.weight)
+    for rows, block in plain.subset(design.unobserved).scores(selection):
+        moments = np.zeros((size, block.shape[1]))
+        moments[: len(selection)] = block
+        yield rows, moments

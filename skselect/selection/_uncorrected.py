@@ -49,9 +49,13 @@ class PlainFit:
         )
 
 
-def least_squares(design: Design, y: Array, weight: Array, sandwich: Sandwich | None) -> PlainFit:
-    """β = (Σ w x xᵀ)⁻¹ Σ w x y, with σ² = Σ w e² / (n - k)."""
-    bread = invert(design.gram(weight), np.ones(design.width, dtype=bool))
+def least_squares(
+    design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
+) -> PlainFit:
+    """β = (Σ w x xᵀ + the ridge)⁻¹ Σ w x y, with σ² = Σ w e² / (n - k)."""
+    bread = invert(
+        design.gram(weight) + design.ridge(weight, alpha), np.ones(design.width, dtype=bool)
+    )
     coef = bread @ sum(block @ (weight[rows] * y[rows]) for rows, block in design.blocks())
     spare, none = weight.sum() - design.width, np.zeros_like(design.basis.kept)
     if spare < 1e-9:  # the fit is exact, and shows nothing of the noise
@@ -67,10 +71,13 @@ def least_squares(design: Design, y: Array, weight: Array, sandwich: Sandwich | 
     return PlainFit(design, coef, covariance, float(np.sqrt(variance)), none)
 
 
-def plain_probit(design: Design, y: Array, weight: Array, sandwich: Sandwich | None) -> PlainFit:
+def plain_probit(
+    design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
+) -> PlainFit:
     """P(y = 1) = Φ(x·β), by maximum likelihood."""
     term = BinaryTerm(design, 2 * y - 1, weight)
-    fit = fit_binary(term, tol=1e-7, max_iter=100, allow_complete_separation=True)
+    penalty = design.ridge(weight, alpha) if alpha else None
+    fit = fit_binary(term, tol=1e-7, max_iter=100, allow_complete_separation=True, penalty=penalty)
     covariance = fit.covariance
     if sandwich is not None:
         covariance = covariance @ sandwich.meat(lambda: term.scores(fit.params)) @ covariance

@@ -49,6 +49,10 @@ class OutcomeTerm(ABC):
         rows = self.equation.selection_term.subset(positions, scale)
         return replace(self, equation=replace(self.equation, selection_term=rows))
 
+    def penalty(self) -> Array:
+        """The ridge on the coefficients, as a matrix over them and the error parameters."""
+        return self.equation.padded_penalty(self.equation.n_coef + len(self.error_names))
+
     @abstractmethod
     def __call__(self, params: Array) -> Derivatives:
         """The weighted sum over the rows, with its derivatives."""
@@ -86,8 +90,11 @@ class Family(ABC):
         return equation.features
 
     @abstractmethod
-    def start(self, design: EquationDesign, y: Array, selection: Array) -> StartingPoint:
-        """From the outcomes of the design's rows, and the probit's working coefficients."""
+    def start(
+        self, design: EquationDesign, y: Array, selection: Array, rho: float | None
+    ) -> StartingPoint:
+        """From the outcomes of the design's rows, the probit's working coefficients, and the
+        value at which ρ is held, if it is."""
 
     @abstractmethod
     def error_model(self, params: Array, covariance: Array) -> ErrorModel:
@@ -95,7 +102,7 @@ class Family(ABC):
 
     @abstractmethod
     def fit_uncorrected(
-        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None
+        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
     ) -> PlainFit:
         """The plain model that is left when every row is selected."""
 

@@ -14,6 +14,7 @@ from ..._numerics.variance import Sandwich
 from ...exceptions import EstimationError
 from .._equation_design import Equation, EquationDesign
 from .._estimates import ErrorModel, Estimate
+from .._fixed_two_step import Residuals
 from .._two_step import second_step
 from .._uncorrected import PlainFit, least_squares
 from .base import Family, OutcomeTerm, Scores, StartingPoint
@@ -104,6 +105,13 @@ class NormalTerm(OutcomeTerm):
             scores[sigma] += 1 / params[sigma]
             yield self.equation.design.source_rows(positions), scores
 
+    def penalty(self) -> Array:
+        """On β / σ, which makes it least squares' ridge, whatever the units of y."""
+        k = self.equation.n_coef
+        scaled = np.eye(k, k + len(self.error_names))
+        scaled[:, k] = self.equation.last_column[:k]
+        return scaled.T @ self.equation.padded_penalty(k) @ scaled
+
     def natural(self, coef: Array, errors: Array) -> tuple[Array, Array]:
         k, (precision, a) = len(coef), errors
         sigma, rho = 1 / precision, np.tanh(a)
@@ -133,11 +141,17 @@ class NormalFamily(Family):
     def columns(self, equation: Equation) -> Features:
         return equation.features + Features.single(equation.y, "y")
 
-    def start(self, design: EquationDesign, y: Array, selection: Array) -> StartingPoint:
+    def start(
+        self, design: EquationDesign, y: Array, selection: Array, rho: float | None
+    ) -> StartingPoint:
         """The two-step estimate."""
         check_continuous(design, y)
-        step, term = second_step(design, selection, sloped=False), NormalTerm(design)
-        rho = np.clip(step.rho, -_MOST_START_RHO, _MOST_START_RHO)
+        if rho is None:
+            step = second_step(design, selection, sloped=False)
+            rho = np.clip(step.rho, -_MOST_START_RHO, _MOST_START_RHO)
+        else:
+            step = Residuals.of(design, selection, sloped=False).step(rho)
+        term = NormalTerm(design)
         params = term.working(step.outcome_coef, step.sigma, rho)
         return StartingPoint(
             term=term,
@@ -156,14 +170,14 @@ class NormalFamily(Family):
                 rho * sigma, float(np.sqrt(gradient @ covariance @ gradient))
             ),
             "sigma": Estimate(sigma, sigma_se),
-            "rho": Estimate(rho, rho_se),
+            "rho": Estimate(rho, rho_se or np.nan),
         }
         return ErrorModel(estimates, gradient)
 
     def fit_uncorrected(
-        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None
+        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
     ) -> PlainFit:
-        return least_squares(design, y, weight, sandwich)
+        return least_squares(design, y, weight, sandwich, alpha)
 
     def mean(
         self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel

@@ -110,22 +110,28 @@ class ProbitFamily(Family):
     has_two_step = False
     starts_far = True
 
-    def start(self, design: EquationDesign, y: Array, selection: Array) -> StartingPoint:
-        """A probit on the selected rows, and ρ = 0."""
+    def start(
+        self, design: EquationDesign, y: Array, selection: Array, rho: float | None
+    ) -> StartingPoint:
+        """A probit on the selected rows, and ρ = 0 unless it is held."""
+        moments = mills_moments(design, selection, sloped=False)
+        if rho is None:
+            moments.require_identified()
         sign, columns = 2 * y - 1, design.design.leading(len(design.outcome_basis.kept) - 1)
         alone = fit_binary(
             BinaryTerm(columns, sign, design.weight),
             tol=1e-5,
             max_iter=100,
             allow_complete_separation=True,
+            penalty=design.penalty,
         )
         is_uncertain = alone.free.any()  # labels that are certain say nothing of ρ
         return StartingPoint(
             term=ProbitTerm(design, sign),
-            params=np.append(alone.params, 0.0),
+            params=np.append(alone.params, np.arctanh(rho or 0.0)),
             free=np.append(alone.free, is_uncertain),
             diverging=np.append(alone.diverging, not is_uncertain),
-            collinearity=mills_moments(design, selection, sloped=False).collinearity,
+            collinearity=moments.collinearity,
             independent_log_likelihood=alone.maximum.value,
         )
 
@@ -134,9 +140,9 @@ class ProbitFamily(Family):
         return ErrorModel({"rho": Estimate(float(params[0]), se or np.nan)}, np.ones(1))
 
     def fit_uncorrected(
-        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None
+        self, design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
     ) -> PlainFit:
-        return plain_probit(design, y, weight, sandwich)
+        return plain_probit(design, y, weight, sandwich, alpha)
 
     def mean(
         self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
