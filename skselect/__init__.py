@@ -6,12 +6,13 @@ from ._resampling.bootstrap import BootstrapResult, bootstrap
 from .matching._decompose_bias import BiasDecomposition, decompose_bias
 from .matching._neighbor_matcher import NearestNeighborMatcher
 from .matching._propensity_matcher import PropensityMatcher
-from .selection._any_learner import SelectionCorrectedRegressor
 from .selection._classifier import HeckmanClassifier
 from .selection._mills_transformer import InverseMillsTransformer
 from .selection._observed_only import ObservedOnly
 from .selection._regressor import HeckmanRegressor
 from .selection._switching import SwitchingRegressor
+from .selection._wrappers.classifier import SelectionCorrectedClassifier
+from .selection._wrappers.regressor import SelectionCorrectedRegressor
 from .smoothing._regressor import LocalLinearRegressor
 from .tables import Table
 
@@ -28,6 +29,7 @@ __all__ = [
     "NearestNeighborMatcher",
     "ObservedOnly",
     "PropensityMatcher",
+    "SelectionCorrectedClassifier",
     "SelectionCorrectedRegressor",
     "SwitchingRegressor",
     "Table",

@@ -33,9 +33,9 @@ from ._typing import (
 )
 from .matching._base import Matcher
 from .matching._effect_error import squared_error
-from .selection._any_learner import SelectionCorrectedRegressor
 from .selection._equations import scored_rows
 from .selection._single_outcome import SingleOutcomeModel
+from .selection._wrappers.base import SelectionWrapper
 
 __all__ = [
     "comparison_neg_mean_squared_error",
@@ -93,7 +93,7 @@ def _observed(
         outcome = read_outcome(y, n_rows_of(X))
         rows, weight = scored_rows(~np.isnan(outcome), sample_weight)
         truth = outcome[rows]
-    has_kinds = isinstance(model, SingleOutcomeModel | SelectionCorrectedRegressor)
+    has_kinds = isinstance(model, SingleOutcomeModel | SelectionWrapper)
     kind = {"prediction": "selected"} if has_kinds else {}
     response = getattr(model, method)(take_rows(X, np.flatnonzero(rows)), **kind)
     if method == "predict_proba":

@@ -46,7 +46,8 @@ class Encoding:
         if len(encoding.names) > MAX_FEATURES:
             raise ValueError(
                 f"The columns make {len(encoding.names):,} features, more than the limit of "
-                f"{MAX_FEATURES:,}. Is an ID column being one-hot encoded?"
+                f"{MAX_FEATURES:,}. Is an ID column being one-hot encoded? Only a learner of your "
+                "own can take more; give the built-in models a few columns."
             )
         return encoding
 
@@ -113,7 +114,7 @@ class Encoding:
             if levels is not None:
                 pieces.append(_dummies(frame.column(run.start), levels, self.ignores_unknown))
             elif frame.numeric is not None:
-                pieces.append(frame.numeric[:, run.start : run.stop])
+                pieces.append(frame.numbers(run))
             else:
                 pieces += [frame.column(j).numbers()[:, None] for j in run]
         return Features(tuple(pieces), self.names, frame.n_rows)
@@ -149,7 +150,8 @@ class Encoding:
         faults = [f"{name!r} in {count} rows" for name, count in counts.items() if count]
         raise ValueError(
             f"X has missing (NaN) or infinite values: column {', '.join(faults[:10])}. No row is "
-            "dropped for you; fill them (for example with SimpleImputer) or drop them first."
+            "dropped for you; drop them first, or fill them, as SimpleImputer ahead of this "
+            "estimator does. A learner of your own would get them as they are."
             if faults
             else "X has values too large for float64 arithmetic; rescale them."
         )

@@ -51,8 +51,8 @@ class Frame:
         return self.labels if self.has_names else [f"x{j}" for j in range(self.n_columns)]
 
     @cached_property
-    def numeric(self) -> Array | None:
-        """All of X as one matrix, if it is numeric and that is cheap."""
+    def numeric(self) -> Any:
+        """All of X as one matrix, which may be sparse, if it is numeric and that is cheap."""
         matrix = self.array
         if self.table is not None:
             if self.n_rows * self.n_columns > _COPIED_VALUES:
@@ -61,6 +61,21 @@ class Frame:
                 return None
             matrix = self.table.to_numpy()
         return matrix if matrix is not None and matrix.dtype.kind in "biuf" else None
+
+    def take(self, mask: Array) -> "Frame":
+        return Frame(take_rows(self.container, np.flatnonzero(mask)))
+
+    def numbers(self, columns: range) -> Array:
+        """Adjacent columns of ``numeric``: a view, or a dense copy if it is sparse."""
+        block = self.numeric[:, columns.start : columns.stop]
+        if not sparse.issparse(block):
+            return block
+        if math.prod(block.shape) > MAX_DENSIFIED_VALUES:
+            raise ValueError(
+                f"The sparse columns of shape {block.shape} are too large to make dense (the limit "
+                f"is {MAX_DENSIFIED_VALUES:,} values). Is an ID column being one-hot encoded?"
+            )
+        return block.toarray()
 
     def column(self, j: int) -> Column:
         if j not in self._columns:
@@ -72,8 +87,15 @@ class Frame:
         return self._read(j, as_ids=True).require_complete().coded()
 
     def _read(self, j: int, as_ids: bool) -> Column:
-        table = self.table
-        data = self.container[:, j] if table is None else table.get_column(self.labels[j])
+        data: Any
+        if self.table is not None:
+            data = self.table.get_column(self.labels[j])
+        else:
+            data = (
+                self.container[:, j]
+                if self.numeric is None
+                else self.numbers(range(j, j + 1))[:, 0]
+            )
         return read_column(data, f"Column {self.names[j]!r}", as_ids=as_ids)
 
 
@@ -84,14 +106,9 @@ def _as_table(X: TableLike) -> nw.DataFrame[Any] | None:
     return table if isinstance(table, nw.DataFrame) else None
 
 
-def _as_matrix(X: TableLike) -> Array:
+def _as_matrix(X: TableLike) -> Any:
     if isinstance(X, sparse.sparray | sparse.spmatrix):
-        if math.prod(X.shape) > MAX_DENSIFIED_VALUES:
-            raise ValueError(
-                f"The sparse X of shape {X.shape} is too large to make dense (the limit is "
-                f"{MAX_DENSIFIED_VALUES:,} values). Is an ID column being one-hot encoded?"
-            )
-        X = X.toarray()
+        return check_array(X.tocsr(), accept_sparse=True, ensure_all_finite=False, input_name="X")
     array = as_array(X)
     if array.ndim == 2 and array.size and array.dtype.kind != "c":
         return array
@@ -162,3 +179,11 @@ def take_rows(data: Any, rows: Array) -> Any:
     if sparse.issparse(data):
         return data.tocsr()[rows]
     return as_array(data)[rows]
+
+
+def stack_rows(first: Any, second: Any) -> Any:
+    """One table or matrix above another of the same kind."""
+    tables = [table for part in (first, second) if (table := _as_table(part)) is not None]
+    if tables:
+        return nw.concat(tables).to_native()
+    return (sparse.vstack if sparse.issparse(first) else np.concatenate)([first, second])

@@ -1,44 +1,72 @@
 """The columns of X that are handed to a user's own learner."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import narwhals as nw
-from sklearn.compose import ColumnTransformer
+import numpy as np
+from scipy import sparse
 
-from .._numerics.arrays import Array
-from .._typing import (
-    Learner,
-)
-from .encoding import Encoding
+from .._diagnostics import quoted
+from .._typing import Learner, TableLike
+from .column import UnreadableColumnError
 from .frame import Frame
 
 
 @dataclass(frozen=True)
 class LearnerInput:
-    """Dummy-coded float64 columns or, for a learner that holds a ``ColumnTransformer``, the
-    columns as they came. A frame stays a frame, so that the learner can use the names."""
+    """Some columns as they came: in the same container, with their names, dtypes and gaps."""
 
     columns: list[int]
     column_names: tuple[str, ...]
-    encoding: Encoding | None
 
     @classmethod
     def learn(cls, frame: Frame, columns: list[int], learner: Learner) -> "LearnerInput":
         if not columns:
             raise ValueError(f"{type(learner).__name__} needs at least one feature column.")
-        is_raw = any(isinstance(part, ColumnTransformer) for part in learner.get_params().values())
-        names = tuple(frame.names[j] for j in columns)
-        return cls(columns, names, None if is_raw else Encoding.learn(frame, columns))
+        return cls(columns, tuple(frame.names[j] for j in columns))
 
-    def read(self, frame: Frame, rows: Array | None = None) -> Any:
-        """All rows; only the masked ``rows`` need be complete."""
-        if self.encoding is None:
-            if frame.table is None:
-                return frame.container[:, self.columns]
+    def read(self, frame: Frame) -> TableLike:
+        if frame.table is not None:
             return frame.table[:, self.columns].to_native()
-        values = self.encoding.read_complete(frame, rows).to_array()
-        if frame.table is None or not frame.has_names:
-            return values
-        backend = frame.table.implementation
-        return nw.from_numpy(values, list(self.encoding.names), backend=backend).to_native()
+        first, size = self.columns[0], len(self.columns)
+        is_run = self.columns == list(range(first, first + size))  # a slice is much quicker
+        return frame.container[:, slice(first, first + size) if is_run else self.columns]
+
+
+def preparation_advice(X: TableLike, learner: str) -> str | None:
+    """What X holds that many learners refuse, and the pipeline to write; None if it is plain."""
+    if sparse.issparse(X):
+        dense = "FunctionTransformer(lambda X: X.toarray())"
+        return f"They are sparse. If it needs them dense, pass make_pipeline({dense}, {learner}())."
+    frame = Frame(X)
+    coded, incomplete = _awkward_columns(frame)
+    found = [
+        f"{what} in {quoted(frame.names[j] for j in columns)}"
+        for what, columns in (("text or categories", coded), ("missing values", incomplete))
+        if columns
+    ]
+    if not found:
+        return None
+    steps = "SimpleImputer(add_indicator=True)"
+    if coded:
+        listed = [frame.names[j] if frame.has_names else j for j in coded]
+        encoder = f"OneHotEncoder(handle_unknown='ignore', sparse_output=False), {listed}"
+        steps = f"make_column_transformer(({encoder}), remainder={steps})"
+    return (
+        f"They hold {' and '.join(found)}. If it cannot take those, pass "
+        f"make_pipeline({steps}, {learner}())."
+    )
+
+
+def _awkward_columns(frame: Frame) -> tuple[list[int], list[int]]:
+    """Those that are not numbers, and the numbers that are missing somewhere."""
+    coded, incomplete = [], []
+    for j in range(frame.n_columns):
+        try:
+            column = frame.column(j)
+        except UnreadableColumnError:  # no encoder would help
+            continue
+        if column.levels is not None:
+            coded.append(j)
+        elif np.any(column.missing):
+            incomplete.append(j)
+    return coded, incomplete

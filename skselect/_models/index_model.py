@@ -6,7 +6,7 @@ import numpy as np
 
 from .._numerics.arrays import Array, row_blocks
 from .._numerics.features import Features
-from .._numerics.normal import log_cdf_and_mills
+from .._numerics.normal import log_cdf_and_mills, mills
 from .binary_choice import BinaryFit, logit
 
 _SEPARATED = 1e-4  # along ``limit`` the other rows' index is 0 up to rounding, and these rows' 1
@@ -61,22 +61,28 @@ class ScoreInfluence:
     model: LinearIndex
     features: Features
     index: Array  # (n_rows,)
-    log_odds: Array
+    is_uncertain: Array  # False for a row that is predicted without error
     labels: Array
     label_weights: tuple[float, float]  # further weights of the rows with label 0 and 1
 
     def __call__(self, sensitivity: Array) -> Array:
         """From derivatives in the log-odds, (k, n_rows), which it overwrites, to influences."""
+        if not self.model.is_logit:
+            for rows in row_blocks(len(self.index)):
+                sensitivity[:, rows] *= mills(self.index[rows]) + mills(-self.index[rows])
+        return self.through_index(sensitivity)
+
+    def through_index(self, sensitivity: Array) -> Array:
+        """The same from derivatives in the index."""
         slope = np.empty(len(self.index))
         for rows in row_blocks(len(slope)):
             index, labels = self.index[rows], self.labels[rows]
             if self.model.is_logit:
                 slope[rows] = labels - 0.5 - 0.5 * np.tanh(0.5 * index)
             else:
-                up, down = log_cdf_and_mills(index)[1], log_cdf_and_mills(-index)[1]
-                slope[rows] = np.where(labels, up, -down)
-                sensitivity[:, rows] *= up + down
-        slope *= np.isfinite(self.log_odds)
+                sign = 2.0 * labels - 1
+                slope[rows] = sign * mills(sign * index)
+        slope *= self.is_uncertain
         if self.label_weights != (1.0, 1.0):
             slope *= np.where(self.labels, *self.label_weights[::-1])
         sums = np.column_stack([sensitivity.sum(axis=1), self.features.weighted_sums(sensitivity)])

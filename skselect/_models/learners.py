@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from .._inputs.frame import take_rows
+from .._inputs.frame import Frame, take_rows
+from .._inputs.learner_input import preparation_advice
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
+from .._pipelines import final_step
 from .._runtime import run_tasks
-from .._typing import CrossValidator, Learner, Seed, TableLike
+from .._typing import Learner, Seed, TableLike
 from ..exceptions import EstimationError
-from .folds import Folds, cross_fitting_folds
+from .fit_params import FitParams, params_for_rows
+from .folds import Folds, cross_fitting_folds, read_cv
 from .learner_weights import weighted_rows
 
 
@@ -20,18 +24,59 @@ from .learner_weights import weighted_rows
 class CrossFitting:
     """How rows are held out, so that no learner predicts a row that it has seen."""
 
-    cv: CrossValidator
+    cv: int | Folds  # a number of folds, or positions in X
     random_state: Seed
     n_jobs: int | None
+
+    @classmethod
+    def read(
+        cls, estimator: Learner, frame: Frame, labels: Array, weights: Weights
+    ) -> "CrossFitting":
+        """From an estimator's options. A splitter gets X, the ``labels`` and any clusters."""
+        cv = read_cv(estimator.cv, frame.container, labels, weights)
+        return cls(cv, estimator.random_state, estimator.n_jobs)
 
     def folds(self, rows: Array, labels: Array | None, weights: Weights) -> Folds:
         return cross_fitting_folds(self.cv, rows, labels, weights, self.random_state)
 
 
-def fit_on_rows(learner: Learner, X: TableLike, y: Array, weights: Weights, rows: Array) -> Learner:
+def fit_on_rows(
+    learner: Learner,
+    X: TableLike,
+    y: Array,
+    weights: Weights,
+    rows: Array,
+    params: FitParams | None = None,
+) -> Learner:
     """A clone fitted to some rows."""
+    fitted = clone(learner)
+    call_on_rows(fitted, "fit", X, y, weights, rows, params or {})
+    return fitted
+
+
+def call_on_rows(
+    learner: Learner,
+    method: str,
+    X: TableLike,
+    y: Array,
+    weights: Weights,
+    rows: Array,
+    params: FitParams,
+) -> tuple[Any, Array]:
+    """The output of a fitting ``method``, and the rows that it got, some perhaps repeated."""
     rows, arguments = weighted_rows(learner, weights, rows)
-    return clone(learner).fit(take_rows(X, rows), y[rows], **arguments)
+    X, arguments = take_rows(X, rows), params_for_rows(params, len(y), rows) | arguments
+    try:
+        return getattr(learner, method)(X, y[rows], **arguments), rows
+    except (TypeError, ValueError) as error:
+        name = type(final_step(learner)).__name__
+        advice = preparation_advice(X, name)
+        if advice is None:
+            raise
+        reason = str(error).partition("\n")[0].rstrip(".:")
+        raise ValueError(
+            f"{name} failed ({reason}). It gets the columns as they came. {advice}"
+        ) from error
 
 
 def expected_outcome(learner: Learner, X: TableLike) -> Array:

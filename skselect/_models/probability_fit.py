@@ -101,7 +101,9 @@ class IndexFit(ProbabilityFit):
             self.model.linear,
             self.features,
             self._index,
-            self.log_odds,
+            np.broadcast_to(True, len(self.labels))
+            if self.binary.limit is None
+            else np.isfinite(self.log_odds),
             self.labels,
             self.label_weights,
         )

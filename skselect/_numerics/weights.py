@@ -55,6 +55,10 @@ class Weights:
         clusters = self.clusters and replace(self.clusters, codes=self.clusters.codes[rows])
         return Weights(values, self.kind, unit, clusters, self.is_resample)
 
+    def masked(self, mask: Array) -> "Weights":
+        """The same rows, with no weight outside the mask."""
+        return replace(self, values=self.values * mask)
+
     @property
     def used_rows(self) -> Array | None:
         """Positions of the rows that count; None if all do."""

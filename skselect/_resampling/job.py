@@ -132,7 +132,8 @@ class ResamplingJob:
             return self.statistic(estimator)
         # The last step sees each row once, with its count, so it can tell the copies apart.
         drawn, first = np.unique(rows, return_index=True)
-        problem = final.prepare(take_rows(X, first), take_rows(y, first), None)
+        codes = None if weights.clusters is None else weights.clusters.codes[drawn]
+        problem = final.prepare(take_rows(X, first), take_rows(y, first), None, codes)
         return self._finish(estimator, replace(problem, weights=weights.take(drawn)))
 
     def _finish(self, estimator: Learner, problem: Problem[Any]) -> ArrayLike:

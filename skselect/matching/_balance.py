@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._diagnostics import Diagnostic, quoted
-from .._inputs.encoding import Encoding
+from .._inputs.encoding import MAX_FEATURES, Encoding
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array, row_blocks
 from .._numerics.features import Features
@@ -19,9 +19,11 @@ _BEYOND_CHANCE = 3.0  # standard errors of a difference between random groups of
 
 def comparable_columns(frame: Frame, columns: list[int]) -> tuple[Features, list[str]]:
     """Every level of each column that can be compared, and the names of the other columns."""
+    features, skipped = Features((), (), frame.n_rows), []
+    if len(columns) > MAX_FEATURES:  # fine for a learner
+        return features, [frame.names[j] for j in columns]
     if frame.numeric is not None:
         return Encoding.learn(frame, columns).read(frame), []
-    features, skipped = Features((), (), frame.n_rows), []
     for j in columns:
         try:
             features += Encoding.learn(frame, [j]).with_first_levels().read(frame)

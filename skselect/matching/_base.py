@@ -159,7 +159,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         covariates, adjusted, exact = self._columns(frame, column)
         treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
         treated = treatment.read(frame, weights.values)
-        cross_fitting = CrossFitting(self.cv, self.random_state, self.n_jobs)
+        cross_fitting = CrossFitting.read(self, frame, treated, weights)
         propensity = read_probability_input(
             self.propensity,
             _PROPENSITY,

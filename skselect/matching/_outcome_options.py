@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from .._inputs.encoding import Encoding
+from .._inputs.encoding import MAX_FEATURES, Encoding
 from .._inputs.frame import Frame
 from .._inputs.learner_input import LearnerInput
 from .._models.learners import CrossFitting
@@ -54,6 +54,11 @@ def _flexible_model(
     frame: Frame, columns: list[int], are_borrowed: bool, takes_score: bool
 ) -> FlexibleModel | None:
     """Columns borrowed from a learner's score may hold whatever that learner takes."""
+    if len(columns) > MAX_FEATURES:
+        raise ValueError(
+            f"The built-in outcome model takes at most {MAX_FEATURES:,} columns, but has "
+            f"{len(columns):,}. Pass a learner as outcome_model, or name fewer columns in adjust."
+        )
     if are_borrowed and frame.numeric is None:
         columns = [j for j in columns if can_be_feature(frame, j)]
     if not columns:

@@ -58,7 +58,7 @@ def misfit_diagnostics(normality: HypothesisTest, weights: Weights) -> list[Diag
         f"The probit fits selection very badly (normality: {normality}), so the inverse Mills "
         "ratio has the wrong shape and can show selection where there is none. A cut-off with "
         "overrides does this. Add terms to selection_features, or give a classifier as the "
-        "selection_model of SelectionCorrectedRegressor."
+        "selection_model of SelectionCorrectedRegressor or SelectionCorrectedClassifier."
     )
     return [Diagnostic(message, IdentificationWarning)]
 

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from .._inputs.options import check_choice
-from .._inputs.targets import read_binary_outcome, read_labels
+from .._inputs.targets import read_binary_outcome
 from .._numerics.arrays import Array
 from .._typing import (
     ColumnSpec,
@@ -15,7 +15,7 @@ from .._typing import (
     TargetLike,
     WeightsLike,
 )
-from ._equations import read_side, scored_rows
+from ._equations import observed_accuracy, read_side
 from ._families.probit import ProbitFamily, label_probabilities
 from ._problem import FitOptions
 from ._single_outcome import SingleOutcomeModel
@@ -124,10 +124,11 @@ class HeckmanClassifier(ClassifierMixin, SingleOutcomeModel):
     def score(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> float:
         """Accuracy of the *selected* prediction on the rows with a label."""
         frame = self.read_frame(X)
-        classes, codes = read_labels(y, frame.n_rows)
-        rows, weight = scored_rows(codes >= 0, sample_weight)
-        predicted = self.classes_[(self.result_.mean(frame, 1, rows) > 0.5).astype(np.intp)]
-        return float(np.average(predicted == classes[codes[rows]], weights=weight))
+
+        def predict(rows: Array) -> Array:
+            return self.classes_[(self.result_.mean(frame, 1, rows) > 0.5).astype(np.intp)]
+
+        return observed_accuracy(y, frame.n_rows, predict, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,17 +11,18 @@ from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._inputs.options import read_handle_unknown, read_prediction
 from .._inputs.specs import resolve_features
+from .._inputs.targets import read_labels
 from .._inputs.weights import read_sample_weight
 from .._models.probability_fit import ProbabilityRole
 from .._numerics.arrays import Array
-from .._typing import ColumnSpec, WeightsLike
+from .._typing import ColumnSpec, TargetLike, WeightsLike
 from ..exceptions import EstimationError, NoSelectionError
 
 SIDES = {"population": 0, "selected": 1, "unselected": -1}  # of the selection rule, by prediction
 SELECTION = ProbabilityRole(
     parameter="selection_model",
     features_parameter="selection_features",
-    names=("probit",),
+    names=("probit", "precomputed"),
     separation_way_out=(
         "Selection is then certain given the features, and nothing identifies a correction. Leave "
         "out of selection_features any column that records, or follows from, being selected."
@@ -92,3 +93,12 @@ def observed_r2(y: Array, predict: Callable[[Array], Array], sample_weight: Weig
     """R² on the rows with an outcome; ``predict`` maps their mask to their predictions."""
     rows, weight = scored_rows(~np.isnan(y), sample_weight)
     return float(r2_score(y[rows], predict(rows), sample_weight=weight))
+
+
+def observed_accuracy(
+    y: TargetLike, n_rows: int, predict: Callable[[Array], Array], sample_weight: WeightsLike
+) -> float:
+    """The same for the share of labels that are right."""
+    classes, codes = read_labels(y, n_rows)
+    rows, weight = scored_rows(codes >= 0, sample_weight)
+    return float(np.average(predict(rows) == classes[codes[rows]], weights=weight))

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from .._base import Estimator, Problem, Resample, Result
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._inputs.options import check_choice
+from .._inputs.options import check_choice, read_handle_unknown
 from .._inputs.specs import resolve_columns
 from .._inputs.targets import read_vector
 from .._inputs.weights import read_weights
@@ -99,12 +99,15 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator[MillsResult]):
     ----------
     selection_features, outcome_features : column spec, optional
         Names, positions, a slice, a mask or a callable. None means all columns.
-    selection_model : "probit" or classifier, default="probit"
+    selection_model : {"probit", "precomputed"} or classifier, default="probit"
         A classifier is cross-fitted in :meth:`fit_transform`, so no row's λ has seen that row.
+        With "precomputed", ``selection_features`` names the one column of probabilities.
     target : {"outcome", "indicator"}, default="outcome"
         Whether ``y`` is the outcome, missing where not selected, or 1 for selected and 0 for not.
     if_fully_observed : {"raise", "zero"}, default="raise"
         What to do if every row is selected.
+    handle_unknown : {"error", "ignore"}, default="error"
+        "ignore" reads a category that ``fit`` did not see as the column's first level.
     cv : int or splitter, default=5
         Folds for cross-fitting.
     n_jobs : int, optional
@@ -138,6 +141,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator[MillsResult]):
         selection_model: str | Learner = "probit",
         target: str = "outcome",
         if_fully_observed: str = "raise",
+        handle_unknown: str = "error",
         cv: CrossValidator = 5,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -148,6 +152,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator[MillsResult]):
         self.selection_model = selection_model
         self.target = target
         self.if_fully_observed = if_fully_observed
+        self.handle_unknown = handle_unknown
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -176,18 +181,21 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator[MillsResult]):
         check_choice("target", self.target, ("outcome", "indicator"))
         check_choice("if_fully_observed", self.if_fully_observed, ("raise", "zero"))
         frame = self.read_frame(X, reset=True)
-        cross_fitting = CrossFitting(self.cv, self.random_state, self.n_jobs)
+        selected = self._read_selected(y, frame.n_rows)
+        weights = read_weights(self.weight_type, X, sample_weight, clusters)
+        ignores_unknown = read_handle_unknown(self.handle_unknown)
+        cross_fitting = CrossFitting.read(self, frame, selected, weights)
         selection, selection_columns = read_selection_input(
-            self.selection_model, self.selection_features, frame, cross_fitting
+            self.selection_model, self.selection_features, frame, cross_fitting, ignores_unknown
         )
         columns = resolve_columns(self.outcome_features, frame, "outcome_features")
         return MillsProblem(
             selection=selection,
-            outcome=Encoding.learn(frame, columns),
-            selected=self._read_selected(y, frame.n_rows),
+            outcome=Encoding.learn(frame, columns, ignores_unknown),
+            selected=selected,
             has_exclusion=not set(selection_columns) <= set(columns),
             allow_fully_observed=self.if_fully_observed == "zero",
-            weights=read_weights(self.weight_type, X, sample_weight, clusters),
+            weights=weights,
         )
 
     def _read_selected(self, y: TargetLike | None, n_rows: int) -> Array:

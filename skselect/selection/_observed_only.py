@@ -1,21 +1,24 @@
 """Any estimator, fitted to the rows that have an outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, Problem, Resample, Result
 from .._inputs.column import as_array
-from .._inputs.frame import check_labels, n_rows_of, record_columns, take_rows
+from .._inputs.frame import check_labels, n_rows_of, record_columns, stack_rows, take_rows
 from .._inputs.targets import read_vector
 from .._inputs.weights import read_weights
-from .._models.learners import fit_on_rows
+from .._models.fit_params import FitParams, learner_routing, routed_params
+from .._models.learners import call_on_rows
 from .._numerics.arrays import Array
 from .._typing import (
     GroupsLike,
@@ -49,12 +52,21 @@ class ObservedProblem(Problem[ObservedResult]):
     X: TableLike
     y: Array
     observed: Array
+    fit_params: FitParams = field(default_factory=dict)
 
     def estimate(self, resample: Resample[ObservedResult] | None = None) -> ObservedResult:
-        rows = np.flatnonzero(self.observed & (self.weights.values > 0))
+        return self.call("fit")[0]
+
+    def call(self, method: str) -> tuple[ObservedResult, Any, Array]:
+        """Fit a clone by ``method``. Its output and the rows that it got come too."""
+        rows, learner = (
+            np.flatnonzero(self.observed & (self.weights.values > 0)),
+            clone(self.learner),
+        )
         if rows.size == 0:
             raise EstimationError("No row is selected: every outcome in y is missing.")
-        return ObservedResult(fit_on_rows(self.learner, self.X, self.y, self.weights, rows))
+        output = call_on_rows(learner, method, self.X, self.y, self.weights, rows, self.fit_params)
+        return ObservedResult(learner), *output
 
 
 def _read_outcome(y: TargetLike | None, n_rows: int) -> tuple[Array, Array]:
@@ -77,7 +89,8 @@ class ObservedOnly(MetaEstimatorMixin, Estimator[ObservedResult]):
 
     Parameters
     ----------
-    estimator : regressor or classifier
+    estimator : regressor, classifier or transformer
+        A transformer, such as ``TargetEncoder``, learns from those rows and transforms all.
     weight_type : {"sampling", "frequency"}, default="sampling"
         Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
         repeated rows.
@@ -97,9 +110,28 @@ class ObservedOnly(MetaEstimatorMixin, Estimator[ObservedResult]):
         self.estimator = estimator
         self.weight_type = weight_type
 
-    def fit(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> Self:
-        """Fit to the rows where ``y`` is not missing."""
-        return self.fit_problem(self.prepare(X, y, sample_weight))
+    def fit(
+        self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None, **fit_params: Any
+    ) -> Self:
+        """Fit to the rows where ``y`` is not missing. ``fit_params`` go to the estimator."""
+        problem = self.prepare(X, y, sample_weight)
+        return self.fit_problem(replace(problem, fit_params=routed_params(self, fit_params)))
+
+    @available_if(_inner_has("fit_transform"))
+    def fit_transform(
+        self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None, **fit_params: Any
+    ) -> TableLike:
+        """The estimator's ``fit_transform`` of the rows with an outcome, which may be cross-fitted,
+        and its ``transform`` of the others."""
+        problem = replace(
+            self.prepare(X, y, sample_weight), fit_params=routed_params(self, fit_params)
+        )
+        result, output, rows = problem.call("fit_transform")
+        self.adopt(result, problem.weights)
+        others = np.setdiff1d(np.arange(len(problem.y)), rows)
+        if others.size:
+            output = stack_rows(output, self.estimator_.transform(take_rows(X, others)))
+        return take_rows(output, np.unique(np.append(rows, others), return_index=True)[1])
 
     def prepare(
         self,
@@ -122,6 +154,25 @@ class ObservedOnly(MetaEstimatorMixin, Estimator[ObservedResult]):
         check_labels(self, X)
         return getattr(self.estimator_, method)(X)
 
+    @available_if(_inner_has("transform"))
+    def transform(self, X: TableLike) -> TableLike:
+        """The inner transformer's output."""
+        return self._call("transform", X)
+
+    @available_if(_inner_has("get_feature_names_out"))
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """The inner transformer's names."""
+        check_is_fitted(self)
+        return self.estimator_.get_feature_names_out(input_features)
+
+    @available_if(_inner_has("set_output"))
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Set the inner transformer's container."""
+        for own in (self.estimator, getattr(self, "estimator_", self.estimator)):
+            own.set_output(transform=transform)
+        return self
+
+    @available_if(_inner_has("predict"))
     def predict(self, X: TableLike) -> Array:
         """The inner estimator's prediction."""
         return self._call("predict", X)
@@ -136,6 +187,7 @@ class ObservedOnly(MetaEstimatorMixin, Estimator[ObservedResult]):
         """The inner estimator's decision function."""
         return self._call("decision_function", X)
 
+    @available_if(_inner_has("score"))
     def score(self, X: TableLike, y: TargetLike, sample_weight: WeightsLike = None) -> float:
         """The inner estimator's score on the rows with an outcome."""
         check_is_fitted(self)
@@ -151,11 +203,16 @@ class ObservedOnly(MetaEstimatorMixin, Estimator[ObservedResult]):
         """The inner classifier's labels."""
         return self.estimator_.classes_
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Metadata for ``fit`` goes where the inner estimator requests it."""
+        return learner_routing(self)
+
     def __sklearn_tags__(self) -> Tags:
         inner = get_tags(self.estimator)
         tags = super().__sklearn_tags__()
         tags.estimator_type = inner.estimator_type
         tags.regressor_tags, tags.input_tags = inner.regressor_tags, inner.input_tags
+        tags.transformer_tags = inner.transformer_tags
         if inner.classifier_tags is not None:
             tags.classifier_tags = replace(inner.classifier_tags, multi_label=False)
         return tags

@@ -24,13 +24,23 @@ from ._normality import normality_test
 
 
 def read_selection_input(
-    model: str | Learner, features: ColumnSpec, frame: Frame, cross_fitting: CrossFitting
+    model: str | Learner,
+    features: ColumnSpec,
+    frame: Frame,
+    cross_fitting: CrossFitting,
+    ignores_unknown: bool,
 ) -> tuple[ProbabilityInput, list[int]]:
     """The model's input, and the positions of its columns."""
     check_probability_model(model, SELECTION)
     columns = resolve_columns(features, frame, "selection_features")
     own = read_probability_input(
-        model, SELECTION, frame, columns, cross_fitting, tests_normality=True
+        model,
+        SELECTION,
+        frame,
+        columns,
+        cross_fitting,
+        tests_normality=True,
+        ignores_unknown=ignores_unknown,
     )
     return own, columns
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .._numerics.arrays import Array
 from ..tables import Table, critical_value, inference_columns
 from ._estimates import Estimate
 from ._result import SelectionResult
@@ -26,17 +27,23 @@ def summary_table(result: SelectionResult, effects: Mapping[str, Estimate] | Non
     if result.is_corrected:
         rows += _coefficient_rows(result, result.selection_place)
 
-    estimate, se = np.array([estimate for _, _, estimate in rows]).T
-    columns = inference_columns(estimate, se, result.df)
-    for i in rho_rows:
-        if se[i] > 0:  # on the atanh scale, so that the interval stays within ±1
-            margin = critical_value(result.df) * se[i] / (1 - estimate[i] ** 2)
-            bounds = np.tanh(np.arctanh(estimate[i]) + np.array([-margin, margin]))
-            columns["lower_95"][i], columns["upper_95"][i] = bounds
+    columns = estimate_columns([estimate for _, _, estimate in rows], rho_rows, result.df)
     index = [(equation, term) for equation, term, _ in rows]
     notes = [diagnostic.message for diagnostic in result.diagnostics] + _remarks(result)
     facts = {**result.report.facts, **_test_facts(result)}
     return Table(result.report.title, ("equation", "term"), index, columns, facts, notes)
+
+
+def estimate_columns(estimates: list[Estimate], rho_rows: list[int], df: float) -> dict[str, Array]:
+    """The intervals of ``rho_rows`` are made on the atanh scale, so that they stay within ±1."""
+    estimate, se = np.array(estimates).T
+    columns = inference_columns(estimate, se, df)
+    for i in rho_rows:
+        if se[i] > 0:
+            margin = critical_value(df) * se[i] / (1 - estimate[i] ** 2)
+            bounds = np.tanh(np.arctanh(estimate[i]) + np.array([-margin, margin]))
+            columns["lower_95"][i], columns["upper_95"][i] = bounds
+    return columns
 
 
 def _coefficient_rows(result: SelectionResult, place: slice) -> list[tuple[str, str, Estimate]]:

@@ -84,12 +84,16 @@ def searched_size(weights: Weights) -> float:
 
 
 def specify(
-    features: Features, y: Array, sample: Subsample, targets: Subsample
+    features: Features, y: Array, sample: Subsample, targets: Subsample | None = None
 ) -> Specification | None:
     """Choose the terms, which all outcomes share; None if no feature varies.
 
-    ``targets`` are rows that will be predicted. Their outcomes are not read.
+    ``targets`` are rows that will be predicted, if they are unlike the sample's. Their outcomes are
+    not read.
     """
+    targets = targets or Subsample(
+        sample.rows[:1], WeightedStrata(np.ones(1), None), np.ones(1), None
+    )
     values, weight = features.take(sample.rows), sample.weight
     filling = Filling.learn(values, weight)
     columns, y = filling(values), _standardised(y[:, sample.rows], weight)

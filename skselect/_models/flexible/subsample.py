@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._numerics.arrays import Array, run_lengths
+from ..._numerics.arrays import Array, run_lengths, run_starts
 from ..._numerics.weights import Weights
 from .strata import WeightedStrata
 
@@ -50,6 +50,17 @@ class Subsample:
             np.minimum(own.leaving / own.values / kept, 1.0),
             None if own.clusters is None else np.unique(own.clusters.codes, return_inverse=True)[1],
         )
+
+    @classmethod
+    def along(cls, key: Array, ties: list[Array], weights: Weights, size: float) -> "Subsample":
+        """Evenly spaced along ``key``, and where that is equal, by the columns ``ties``."""
+
+        def ordered_rows() -> Array:
+            rows = np.flatnonzero(weights.values)
+            rows = rows[key[rows].argsort()]
+            return break_ties(rows, run_starts(key[rows], 1e-12), ties, weights.values[rows])
+
+        return cls.draw(weights, None, ordered_rows, size)
 
     @property
     def weight(self) -> Array:

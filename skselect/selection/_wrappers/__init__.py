@@ -1,0 +1,1 @@
+"""The selection correction around users' own learners."""
