@@ -49,8 +49,10 @@ peers:
 benchmark: $(VENV)/has-test
 	$(BIN)/python benchmarks/compare.py --write
 	$(BIN)/python benchmarks/interfaces.py --write
+	$(BIN)/python benchmarks/learner_cost.py --write
 
-studies: $(VENV)/has-test
+studies: $(VENV)/has-studies
+	$(BIN)/python benchmarks/learner_study.py --write
 	$(BIN)/python benchmarks/selection_study.py --write
 	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
 	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy

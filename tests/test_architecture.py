@@ -26,6 +26,8 @@ PUBLIC = {"datasets", "exceptions", "metrics", "model_selection", "plots", "tabl
 # Importing these, and so all that they import, must need numpy and scipy alone.
 ARITHMETIC = [
     "_models.flexible.regression",
+    "_models.flexible.calibration",
+    "_models.flexible.wide",
     "_models.index_model",
     "matching._decomposition",
     "matching._effect_curve",
@@ -35,6 +37,7 @@ ARITHMETIC = [
     "selection._families.probit",
     "selection._maximum_likelihood",
     "selection._normality",
+    "selection._wrappers.label_correlation",
     "selection._selected_quantile",
 ]
 

@@ -44,7 +44,15 @@ def test_examples(script, tmp_path, monkeypatch, capsys):
     assert re.search(r"\d\.\d", output) and "nan" not in output.split()
 
 
-@pytest.mark.parametrize("name", ["HeckmanRegressor", "LocalLinearRegressor", "PropensityMatcher"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "HeckmanRegressor",
+        "LocalLinearRegressor",
+        "PropensityMatcher",
+        "SelectionCorrectedClassifier",
+    ],
+)
 def test_docstring_examples(name):
     result = doctest.testmod(sys.modules[getattr(skselect, name).__module__])
     assert result.attempted and not result.failed

@@ -102,6 +102,10 @@ class BlankedLearner(Blanked, skselect.SelectionCorrectedRegressor):
     pass
 
 
+class BlankedLabeller(Blanked, skselect.SelectionCorrectedClassifier):
+    pass
+
+
 class TreatedSwitching(Treated, skselect.SwitchingRegressor):
     wiring = Blanked.wiring
 
@@ -135,6 +139,8 @@ CHECKED = [
     BlankedClassifier(),
     BlankedTransformer(),
     BlankedLearner(LinearRegression(), cv=2),
+    BlankedLabeller(LogisticRegression(), cv=2),
+    skselect.ObservedOnly(StandardScaler(), weight_type="frequency"),
     TreatedSwitching(0, regimes="common"),
     TreatedMatcher(0, weight_type="frequency"),
     TreatedNeighbors(0, weight_type="frequency"),
@@ -153,7 +159,8 @@ def expected_failures(estimator):
     checks = ["check_sample_weights_shape", "check_sample_weights_not_overwritten"]
     failures = dict.fromkeys(checks, "its four distinct rows all fall in one group")
     if isinstance(
-        estimator, BlankedRegressor | BlankedClassifier | BlankedLearner | TreatedSwitching
+        estimator,
+        BlankedRegressor | BlankedClassifier | BlankedLearner | BlankedLabeller | TreatedSwitching,
     ):
         for kind in ("dense", "sparse"):
             check = f"check_sample_weight_equivalence_on_{kind}_data"
@@ -168,7 +175,7 @@ def expected_failures(estimator):
         failures["check_regressors_no_decision_function"] = (
             "it leaves 4 outcomes for 6 coefficients"
         )
-    if isinstance(estimator, BlankedClassifier):
+    if isinstance(estimator, BlankedClassifier | BlankedLabeller):
         failures["check_estimators_nan_inf"] = "the labels that it leaves are all of one class"
     if is_oldest and isinstance(estimator, BlankedRegressor | BlankedClassifier):
         failures["check_n_features_in_after_fitting"] = "it leaves 4 outcomes for 6 coefficients"
@@ -199,6 +206,14 @@ CASES = [
         make_selection,
         {"degree": [1, 2]},
         metrics.observed_r2,
+    ),
+    (
+        skselect.SelectionCorrectedClassifier(
+            LogisticRegression(C=1e9, tol=1e-9), outcome_features=[0, 1, 2]
+        ),
+        make_credit,
+        {"rho": [None, -0.5]},
+        metrics.observed_accuracy,
     ),
     (
         skselect.ObservedOnly(LinearRegression()),
@@ -265,7 +280,7 @@ def test_weights_and_clusters_are_routed():
 @pytest.mark.parametrize("container", ["pandas", "polars"])
 @pytest.mark.parametrize(
     ("estimator", "make"),
-    [(CASES[i][0], CASES[i][1]) for i in (0, 5, 6)]
+    [(CASES[i][0], CASES[i][1]) for i in (0, 6, 7)]
     + [(skselect.InverseMillsTransformer(outcome_features=[0]), make_selection)],
 )
 def test_set_output(estimator, make, container):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_selector
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -16,7 +16,13 @@ from skselect.datasets import make_roy
 pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
 
 SURVEY = {"weights": [True], "weight_type": ["frequency"], "clusters": [True]}
-FITTING = {**SURVEY, "covariance": ["robust", "sandwich"], "rho_search": [False, "highest"]}
+FITTING = {
+    **SURVEY,
+    "covariance": ["robust", "sandwich"],
+    "rho_search": [False, "highest"],
+    "rho": [0.4],
+    "alpha": [5.0],
+}
 KINDS = {"prediction": ["selected", "unselected"]}
 SMOOTHING = {
     "bandwidth": ["plugin", 0.4, [0.2, 0.8]],
@@ -40,6 +46,7 @@ MATCHING = {
     "two outcomes": [True],
 }
 LEARNED = {"selection_model": [LogisticRegression()], "cv": [3], "weights": [True]}
+WRAPPED = {**LEARNED, **KINDS, **SURVEY, "rho": [0.4], "nuisance_estimator": [LinearRegression()]}
 OUTCOME = {"outcome_features": ["a", "b"]}
 OPTIONS = [
     (
@@ -54,8 +61,9 @@ OPTIONS = [
     (skselect.InverseMillsTransformer(**OUTCOME), {**LEARNED, "if_fully_observed": ["zero"]}),
     (
         skselect.SelectionCorrectedRegressor(LinearRegression(), **OUTCOME),
-        {**LEARNED, **KINDS, **SURVEY, "degree": [2]},
+        {**WRAPPED, "degree": [2]},
     ),
+    (skselect.SelectionCorrectedClassifier(LogisticRegression(), **OUTCOME), WRAPPED),
     (skselect.LocalLinearRegressor(), SMOOTHING),
     (skselect.PropensityMatcher("d"), {**MATCHING, **SMOOTHING}),
     (
@@ -85,9 +93,7 @@ def sample(estimator, n=600, seed=0):
         return X[["a"]], y
     if hasattr(estimator, "treatment"):
         return X, y
-    return X[list("abz")], np.where(
-        X.d == 0, y > 1 if isinstance(estimator, skselect.HeckmanClassifier) else y, np.nan
-    )
+    return X[list("abz")], np.where(X.d == 0, y > 1 if is_classifier(estimator) else y, np.nan)
 
 
 def exercise(model, X, y, **metadata):
@@ -117,7 +123,11 @@ def exercise(model, X, y, **metadata):
     assert all(np.isfinite(output).all() for output in outputs)
 
 
-def reason_to_refuse(options):
+def reason_to_refuse(model, options):
+    if "rho" in options and getattr(model, "regimes", None) == "separate":
+        return "regimes='common'"
+    if "rho" in options and "degree" in options:
+        return "only with degree=1"
     if "trim" in options and "support" in options:
         return "applies to support='density' only"
     if options.get("bandwidth") == "plugin" and ("degree" in options or "exact" in options):
@@ -143,7 +153,7 @@ def test_pairs_of_options(estimator, choices):
             if options.pop("two outcomes", False):
                 y = np.c_[y, y**2]
             model = clone(estimator).set_params(**options)
-            if reason := reason_to_refuse(options | metadata):
+            if reason := reason_to_refuse(model, options | metadata):
                 with pytest.raises(ValueError, match=reason):
                     model.fit(X, y, **metadata)
             else:
@@ -220,6 +230,8 @@ def test_text_ids_and_unseen_categories(estimator):
         clone(estimator).fit(X.assign(a=pd.Categorical(range(len(X)))), y)
     with pytest.raises(ValueError, match="'b' in 1 rows"):
         clone(estimator).fit(X.assign(b=pd.Categorical(X.b.where(X.index > 0))), y)
+    if hasattr(estimator, "estimator"):  # which would have to encode the text
+        estimator = clone(estimator).set_params(outcome_features=["a"], prediction="selected")
     model = clone(estimator).fit(X.assign(b=np.where(X.b, "north", "south")), y)
     with pytest.raises(ValueError, match="'b' has categories that fit did not see, such as 'west'"):
         getattr(model, "predict", getattr(model, "transform", None))(X.assign(b="west"))

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import skselect
 from skselect.datasets import make_roy
@@ -27,6 +27,10 @@ ESTIMATORS = {
     "mills": skselect.InverseMillsTransformer(**SELECTION),
     "observed only": skselect.ObservedOnly(LinearRegression()),
     "any learner": skselect.SelectionCorrectedRegressor(LinearRegression(), **SELECTION),
+    "any classifier": skselect.SelectionCorrectedClassifier(
+        LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12), **SELECTION
+    ),
+    "held": skselect.HeckmanRegressor(rho=0.4, alpha=3.0),
     "switching": skselect.SwitchingRegressor("d", **SELECTION),
     "switching ml": skselect.SwitchingRegressor("d", **SELECTION, method="ml", regimes="common"),
     "smoother": skselect.LocalLinearRegressor(),
@@ -39,9 +43,6 @@ ESTIMATORS = {
     "greedy": skselect.NearestNeighborMatcher("d", replace=False, caliper=0.3),
 }
 every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
-without_folds = pytest.mark.parametrize(
-    "name", [name for name in ESTIMATORS if name != "any learner"]
-)
 seeds = st.integers(0, 10_000)
 
 
@@ -53,7 +54,9 @@ def sample(name, seed):
         return X[["a"]], np.sin(2 * y)
     if hasattr(ESTIMATORS[name], "treatment"):
         return X, y
-    return X[list("abz")], np.where(X.d == 0, y > 1 if name == "classifier" else y, np.nan)
+    return X[list("abz")], np.where(
+        X.d == 0, y > 1 if is_classifier(ESTIMATORS[name]) else y, np.nan
+    )
 
 
 def results(model, X):
@@ -73,7 +76,7 @@ def check_same(name, X, y, fit_X, fit_y, weight=None, predict_X=None, model=None
     )
 
 
-@without_folds
+@every_estimator
 @given(seed=seeds)
 def test_row_order(name, seed):
     X, y = sample(name, seed)
@@ -92,7 +95,7 @@ def test_column_order_and_units(name, seed, power, shift, sign):
     check_same(name, X, y, moved, y, predict_X=moved)
 
 
-@without_folds
+@every_estimator
 @given(seed=seeds)
 def test_a_weight_is_a_count_of_rows(name, seed):
     X, y = sample(name, seed)
@@ -116,7 +119,7 @@ def test_the_scale_of_sampling_weights_means_nothing(name, seed, factor):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in ESTIMATORS if name not in ("classifier", "mills")]
+    "name", [name for name in ESTIMATORS if name not in ("classifier", "any classifier", "mills")]
 )
 @given(seed=seeds, power=st.integers(-6, 6), shift=st.floats(-1e4, 1e4))
 def test_outcomes_scale_through(name, seed, power, shift):
@@ -192,7 +195,12 @@ CATEGORIES = {
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in ESTIMATORS if name not in ("smoother", "plugin", "observed only")]
+    "name",
+    [
+        name
+        for name, own in ESTIMATORS.items()
+        if not hasattr(own, "estimator") and name not in ("smoother", "plugin")
+    ],
 )
 @pytest.mark.parametrize("kind", CATEGORIES)
 def test_categories_are_dummies(name, kind):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -26,6 +26,11 @@ MODELS = {
         sk.SelectionCorrectedRegressor(LinearRegression(), outcome_features=OUTCOME, cv=2),
         make_selection,
         "mills_coef",
+    ),
+    "any classifier": (
+        sk.SelectionCorrectedClassifier(LogisticRegression(), outcome_features=OUTCOME),
+        make_credit,
+        "rho",
     ),
     "switching": (sk.SwitchingRegressor(0, outcome_features=[1, 2]), make_roy, "effect"),
     "kernel": (sk.PropensityMatcher(0), make_matching, "effect"),

@@ -1,7 +1,7 @@
 """Fitting a probability model: a probit, a logit, any classifier or a column."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -122,8 +122,9 @@ class IndexFit(ProbabilityFit):
         working = linear.covariance
         if self.weights.need_sandwich or self.label_weights != (1.0, 1.0):
             factor = np.where(self.labels, *self.label_weights[::-1])
+            scores = replace(binary.term, powers=False).scores
             meat = covariance(
-                lambda: ((rows, s * factor[rows]) for rows, s in binary.term.scores(binary.params)),
+                lambda: ((rows, s * factor[rows]) for rows, s in scores(binary.params)),
                 self.weights,
             )
             working = working @ meat @ working

@@ -1,15 +1,15 @@
-"""The correction around any learner."""
+"""The correction around any regressor."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.stats import norm
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import Lasso, LinearRegression
 
 from skselect import (
     HeckmanRegressor,
@@ -17,6 +17,7 @@ from skselect import (
     SelectionCorrectedRegressor,
 )
 from skselect.datasets import make_selection
+from skselect.exceptions import IdentificationWarning
 
 OUTCOME = [0, 1, 2]
 
@@ -63,12 +64,89 @@ def test_any_learner_needs_an_exclusion_restriction():
         SelectionCorrectedRegressor(LinearRegression()).fit(data.X, data.y)
 
 
-def test_a_learner_with_a_column_transformer_gets_the_raw_columns():
-    data = make_selection(600, random_state=0)
-    X = pd.DataFrame(data.X, columns=list("abcz")).assign(
-        c=lambda f: np.where(f.c > 0, "up", "down")
-    )
-    encoder = make_column_transformer((OneHotEncoder(drop="first"), ["c"]), remainder="passthrough")
-    model = SelectionCorrectedRegressor(LinearRegression(), outcome_features=list("abc"))
-    piped = clone(model).set_params(estimator=make_pipeline(encoder, LinearRegression()))
-    assert_allclose(piped.fit(X, data.y).predict(X), model.fit(X, data.y).predict(X))
+def draw(seed, n=2000, rho=0.8):
+    """Intercept 1, slope 1, and a Mills coefficient of ``rho``."""
+    x, z, u, noise = np.random.default_rng(seed).normal(size=(4, n))
+    index = 0.3 + 0.7 * x + z
+    y = np.where(index + u > 0, 1 + x + rho * u + (1 - rho**2) ** 0.5 * noise, np.nan)
+    return pd.DataFrame({"x": x, "z": z}), y, index
+
+
+def slope_only(**options):
+    return SelectionCorrectedRegressor(DummyRegressor(), **{"outcome_features": ["x"]} | options)
+
+
+@pytest.mark.parametrize("nuisance", ["auto", Lasso(alpha=0.01)])
+def test_the_learner_and_the_units_do_not_move_the_slope(nuisance):
+    X, y, _ = draw(0)
+    plain = slope_only(nuisance_estimator=nuisance).fit(X, y)
+    cents = clone(plain).set_params(estimator=Lasso(alpha=50)).fit(X, 100 * y)
+    assert cents.mills_coef_ == pytest.approx(100 * plain.mills_coef_)
+    assert cents.mills_coef_se_ == pytest.approx(100 * plain.mills_coef_se_)
+
+
+@pytest.mark.parametrize("rho", [None, 0.9])
+def test_standard_errors_allow_for_the_probit_as_the_two_step_does(rho):
+    X, y, index = draw(0, 20_000, 0.9)
+    model = slope_only(rho=rho).fit(X, y)
+    heckman = HeckmanRegressor(outcome_features=["x"], covariance="robust", rho=rho).fit(X, y)
+    for name in ("mills_coef_", "sigma_", "rho_"):
+        assert getattr(model, name) == pytest.approx(getattr(heckman, name), abs=0.005)
+    assert model.mills_coef_se_ == pytest.approx(heckman.mills_coef_se_, rel=0.02)
+    if rho is None:
+        logged = slope_only(selection_model="precomputed", selection_features="p")
+        logged.fit(X.assign(p=norm.cdf(index)), y)
+        assert logged.mills_coef_se_ < 0.93 * model.mills_coef_se_
+        assert abs(logged.mills_coef_ - 0.9) < 3 * logged.mills_coef_se_
+
+
+def test_a_forest_is_calibrated():
+    forest = RandomForestClassifier(20, random_state=0)
+    fits = [slope_only(selection_model=forest, cv=2).fit(*draw(seed)[:2]) for seed in range(10)]
+    assert np.mean([fit.mills_coef_ for fit in fits]) == pytest.approx(0.8, abs=0.06)
+    X, _, index = draw(99)
+    assert np.abs(fits[0].predict_selection_proba(X) - norm.cdf(index)).mean() < 0.03
+
+
+@pytest.mark.parametrize("form", ["category", "text", "sparse", "dense", "date"])
+def test_columns_that_go_with_the_excluded_one_are_taken_out(form):
+    """There is no selection on unobservables, but a level moves both z and the outcome."""
+    rng, n = np.random.default_rng(0), 6000
+    (x, z, u, e), level = rng.normal(size=(4, n)), rng.integers(300, size=n)
+    shared = np.sin(level / 50) * 1.4 if form == "date" else rng.normal(size=300)[level]
+    x, z = x + shared / 2, z + shared / 2
+    y = np.where(0.3 + x / 2 + z + u > 0, x + shared + e, np.nan)
+    columns = {
+        "category": pd.Categorical(level),
+        "text": level.astype(str),
+        "date": pd.to_datetime(level, unit="D"),
+    }
+    X = np.c_[np.eye(300)[level], x, z]
+    if form in columns:
+        X = pd.DataFrame({"level": columns[form], "x": x, "z": z})
+    model = slope_only(selection_features=[-2, -1], outcome_features=slice(-1))
+    model.fit(sparse.coo_matrix(X) if form == "sparse" else X, y)
+    knowing = HeckmanRegressor(outcome_features=[0, 1]).fit(np.c_[shared, x, z], y)
+    assert model.mills_coef_ == pytest.approx(knowing.mills_coef_, abs=knowing.mills_coef_se_ / 2)
+
+
+def test_a_held_rho_needs_no_excluded_column():
+    X, y, _ = draw(0, 20_000)
+    model = SelectionCorrectedRegressor(LinearRegression(), rho=0.8).fit(X, y)
+    assert_allclose(model.population_model_.coef_, [1, 0], atol=0.03)
+    assert model.population_model_.intercept_ == pytest.approx(1, abs=0.03)
+    assert "rho is held fixed" in str(model.summary())
+
+
+def test_an_old_score_as_the_excluded_column_warns():
+    X, y, _ = draw(0, rho=0.0)
+    with pytest.warns(IdentificationWarning, match="as an old score would"):
+        slope_only().fit(X, y + 3 * X.z)
+
+
+def test_summary():
+    X, y, _ = draw(0)
+    model, probit = slope_only().fit(X, y), HeckmanRegressor(outcome_features=["x"]).fit(X, y)
+    table = model.summary().to_frame()
+    assert table.loc[("correction", "inverse_mills"), "std_error"] == model.mills_coef_se_
+    assert_allclose(table.loc["selection", "std_error"][1:], probit.selection_coef_se_)

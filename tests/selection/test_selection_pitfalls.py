@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skselect import (
     HeckmanClassifier,
@@ -133,7 +135,7 @@ def test_outcome_column_may_be_missing_when_unselected(model):
     assert_allclose(output(model.fit(holed, y), X), output(plain, X), atol=1e-12)
     if hasattr(model, "score"):
         assert model.score(holed, y) == pytest.approx(plain.score(X, y))
-        with pytest.raises(ValueError, match="'b' in"):
+        with pytest.raises(ValueError, match="NaN" if hasattr(model, "estimator") else "'b' in"):
             model.predict(holed)
 
 
@@ -169,6 +171,9 @@ def test_small_dtypes(model):
     X, y = sample(model)
     small = X.assign(a=(X.a * 25).astype("int8"), b=X.b.astype("float32"))
     wide = small.astype(float)
+    if hasattr(model, "estimator"):  # which gets the small dtypes, and would compute in them
+        widen = FunctionTransformer(lambda X: X.astype(float))
+        model.set_params(estimator=make_pipeline(widen, model.estimator))
     assert_allclose(
         output(clone(model).fit(small, y), small), output(model.fit(wide, y), wide), atol=1e-12
     )

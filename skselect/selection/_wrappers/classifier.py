@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.utils import Tags
 
 from ..._base import Resample
@@ -77,6 +77,8 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
 
         labels = self.classes[np.nan_to_num(inputs.y).astype(np.intp)]
         learner = first.fit_learner(labels, self._observed_labels)
+        if not hasattr(learner, "predict_proba"):  # stacking has it only once it is fitted
+            raise _without_probabilities(learner)
         return ClassifierResult(
             learner=learner,
             estimates={"rho": rho},
@@ -117,6 +119,13 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
     def _observed_labels(self, frame: Frame, y: TargetLike) -> tuple[Array, Array]:
         classes, codes = read_labels(y, frame.n_rows)
         return codes >= 0, classes[codes]
+
+
+def _without_probabilities(learner: Learner) -> ValueError:
+    return ValueError(
+        f"estimator must be a classifier with predict_proba; got {learner!r}. "
+        "CalibratedClassifierCV gives one to any classifier."
+    )
 
 
 class SelectionCorrectedClassifier(ClassifierMixin, SelectionWrapper[ClassifierResult]):
@@ -207,11 +216,8 @@ class SelectionCorrectedClassifier(ClassifierMixin, SelectionWrapper[ClassifierR
         sample_weight: WeightsLike,
         clusters: GroupsLike = None,
     ) -> ClassifierProblem:
-        if not hasattr(self.estimator, "predict_proba"):
-            raise ValueError(
-                f"estimator must be a classifier with predict_proba; got {self.estimator!r}. "
-                "CalibratedClassifierCV gives one to any classifier."
-            )
+        if not (hasattr(self.estimator, "predict_proba") or is_classifier(self.estimator)):
+            raise _without_probabilities(self.estimator)
         frame = self.read_frame(X, reset=True)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
         classes, outcome = read_binary_outcome(y, weights.values)
