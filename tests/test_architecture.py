@@ -38,7 +38,7 @@ ARITHMETIC = [
     "selection._maximum_likelihood",
     "selection._normality",
     "selection._wrappers.label_correlation",
-    "selection._selected_quantile",
+    "selection._families.student",
 ]
 
 

@@ -26,6 +26,8 @@ class HypothesisTest:
     denominator_df : float
         Finite if the variance rests on few clusters or rows. ``p_value`` is then the tail of a
         scaled F distribution, not of the chi-squared.
+    label : str
+        What the statistic is, if ``p_value`` is neither of those tails.
     """
 
     statistic: float
@@ -33,6 +35,7 @@ class HypothesisTest:
     p_value: float
     reason: str = ""
     denominator_df: float = np.inf
+    label: str = ""
 
     @classmethod
     def chi_squared(cls, statistic: float, df: int) -> "HypothesisTest":
@@ -55,6 +58,8 @@ class HypothesisTest:
     def __str__(self) -> str:
         if self.reason:
             return f"not available: {self.reason}"
+        if self.label:
+            return f"{self.label} = {self.statistic:.2f}, p = {self.p_value:.3g}"
         if self.denominator_df == np.inf:
             return f"chi2({self.df}) = {self.statistic:.2f}, p = {self.p_value:.3g}"
         reference = f"F({self.df}, {self.denominator_df:.0f})"

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator
@@ -101,7 +100,7 @@ class SelectionModel(Estimator[SelectionResult]):
     def predict_selection_proba(self, X: TableLike) -> Array:
         """Each row's probability of being selected, of shape (n_samples,)."""
         frame = self.read_frame(X)
-        return ndtr(self.result_.selection_index(frame))
+        return self.result_.law.probability(self.result_.selection_index(frame))
 
     def summary(self) -> Table:
         """Coefficients, tests and diagnostics."""

@@ -17,12 +17,21 @@ from ..exceptions import EstimationError
 class Equation:
     """What an outcome equation reads. Its rows hold no missing value."""
 
-    features: Features  # outcome features, then the selection features not among them
+    features: Features  # outcome features, then the other selection features and instruments
     n_outcome: int
     selection_positions: Array  # where each selection feature stands in ``features``
     rows: Array  # (n_rows,) mask of the rows that the equation describes
     y: Array  # (n_rows,)
     n_unpenalised: int = 0  # leading features that a ridge leaves alone
+    instrument_positions: Array | None = None  # in ``features``, if some regressors are endogenous
+
+    @property
+    def outcome(self) -> Features:
+        return self.features.leading(self.n_outcome)
+
+    @property
+    def outcome_names(self) -> tuple[str, ...]:
+        return self.features.names[: self.n_outcome]
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class EquationDesign:
     selection_map: Array  # (width, selection width): selection coefficients to this design's
     has_exclusion: bool  # a selection feature varies apart from the outcome's, on these rows
     penalty: Array | None  # (n_coef, n_coef) the ridge on the outcome's coefficients
+    instruments: Array | None  # (width, m) the intercept and instruments, in the working columns
 
     def padded_penalty(self, size: int) -> Array:
         """The penalty on the outcome's coefficients, followed by parameters that have none."""
@@ -129,7 +139,12 @@ def _design(
             "outcome_features."
         )
     from_selection = design.basis.from_raw[:, np.append(0, equation.selection_positions + 1)]
-    is_excluded = design.basis.kept[equation.n_outcome + 1 : len(equation.features) + 1]
+    positions_in_design = equation.selection_positions + 1
+    is_excluded = design.basis.kept[positions_in_design[positions_in_design > equation.n_outcome]]
+    instruments = None
+    if equation.instrument_positions is not None:
+        instruments = design.basis.from_raw[:, np.append(0, equation.instrument_positions + 1)]
+        instruments[0, 1:] = 0.0  # centred, as the intercept is among them
     weight, penalty = selection.weight[positions], None
     if alpha:
         is_penalised = np.arange(equation.n_outcome) >= equation.n_unpenalised
@@ -140,4 +155,5 @@ def _design(
         selection_map=from_selection @ selection.design.basis.to_raw,
         has_exclusion=bool(is_excluded.any()),
         penalty=penalty,
+        instruments=instruments,
     )

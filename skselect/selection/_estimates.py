@@ -54,4 +54,6 @@ class SelectionEstimates:
     independent_log_likelihood: float = np.nan  # the maximum with every ρ = 0
     maxima: tuple[LocalMaximum, ...] = ()  # highest first
     two_step_test: HypothesisTest | None = None  # that the two-step has the same ρσ
+    tail_test: HypothesisTest | None = None  # that t errors are normal
+    instrument_strength: float | None = None  # Cragg and Donald's F
     on_boundary: bool = False

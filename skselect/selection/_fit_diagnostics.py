@@ -10,6 +10,7 @@ from ._estimates import SelectionEstimates
 from ._result import SelectionResult
 
 _DISAGREEMENT = 0.002  # a p-value small enough that clean data rarely draw the warning
+_WEAK_INSTRUMENTS = 10
 
 
 def fit_diagnostics(result: SelectionResult) -> list[Diagnostic]:
@@ -18,6 +19,7 @@ def fit_diagnostics(result: SelectionResult) -> list[Diagnostic]:
     return [
         *_column_diagnostics(result),
         *([] if result.holds_rho else collinearity_diagnostics(collinearity, result.has_exclusion)),
+        *_instrument_diagnostics(estimates.instrument_strength),
         *_truncation_diagnostics(estimates),
         *_convergence_diagnostics(estimates),
         *_maxima_diagnostics(estimates),
@@ -45,6 +47,16 @@ def _column_diagnostics(result: SelectionResult) -> list[Diagnostic]:
             diverging, name if name == "selection" else "the outcome"
         )
     return diagnostics
+
+
+def _instrument_diagnostics(strength: float | None) -> list[Diagnostic]:
+    if strength is None or strength >= _WEAK_INSTRUMENTS:
+        return []
+    message = (
+        f"The instruments are weak (Cragg-Donald F = {strength:.1f}, below {_WEAK_INSTRUMENTS}), "
+        "so the estimates lean toward those without instruments and the intervals are too narrow."
+    )
+    return [Diagnostic(message, IdentificationWarning)]
 
 
 def _truncation_diagnostics(estimates: SelectionEstimates) -> list[Diagnostic]:

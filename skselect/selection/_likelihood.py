@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from .._models.binary_choice import BinaryFit, BinaryTerm
+from .._models.binary_choice import BinaryFit
 from .._numerics.arrays import Array, spread_rows
 from .._numerics.newton import Derivatives, penalised
 from ._equation_design import SelectionDesign
-from ._families.base import Family, OutcomeTerm, Scores, StartingPoint
+from ._families.base import Family, Scores, StartingPoint, Term
 
 _LEAST_THINNED_ROWS = 1000  # of each term, so that a rare group still shapes the subsample's fit
 
@@ -18,7 +18,7 @@ _LEAST_THINNED_ROWS = 1000  # of each term, so that a rare group still shapes th
 class Likelihood:
     """A sum of terms over disjoint rows, each with the positions of the parameters it reads."""
 
-    terms: tuple[tuple[BinaryTerm | OutcomeTerm, Array], ...]
+    terms: tuple[tuple[Term, Array], ...]
     penalty: Array | None  # (p, p) of a ridge
 
     def __call__(self, params: Array) -> Derivatives:
@@ -86,9 +86,13 @@ class LikelihoodModel:
         size = len(self.family.error_names)
         return [slice(place.stop - size, place.stop) for place in self.places]
 
+    def positions(self, name: str) -> list[int]:
+        """Where each outcome equation's error parameter of that name stands."""
+        return [place.start + self.family.error_names.index(name) for place in self.error_places]
+
     @property
     def rho_positions(self) -> list[int]:
-        return [place.start + self.family.error_names.index("rho") for place in self.error_places]
+        return self.positions("rho")
 
     @property
     def start(self) -> Array:
@@ -102,15 +106,16 @@ class LikelihoodModel:
         return free
 
     def likelihood(self) -> Likelihood:
-        """The outcome terms, and log Φ(-z·γ) for each row without an outcome."""
+        """The outcome terms, and log F(-z·γ) for each row without an outcome."""
         k, design = self.n_selection, self.design
-        terms: list[tuple[BinaryTerm | OutcomeTerm, Array]] = [
+        terms: list[tuple[Term, Array]] = [
             (own.term, np.r_[:k, place])
             for own, place in zip(self.starts, self.places, strict=True)
         ]
         if design.unobserved.size:
-            unobserved = replace(design.selection, powers=False).subset(design.unobserved)
-            terms.append((unobserved, np.arange(k)))
+            rows = replace(design.selection, powers=False).subset(design.unobserved)
+            term, names = self.family.unselected_term(rows)
+            terms.append((term, np.hstack([np.arange(k), *map(self.positions, names)])))
         penalty = self.probit.penalty
         if penalty is not None:
             penalty = block_diag(penalty, *(own.term.penalty() for own in self.starts))

@@ -3,28 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtr
 
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._numerics.normal import density, mills, mills_curvature, mills_slope
 from ..tables import Table, inference_columns
+from ._families.laws import slope_in_df
 from ._result import SelectionResult
 
 # A function of the selection index, with its first two derivatives.
 Curve = Callable[[Array], tuple[Array, Array, Array]]
-
-
-def _probability(index: Array) -> tuple[Array, Array, Array]:
-    height = density(index)
-    return ndtr(index), height, -index * height
-
-
-def _mills(index: Array) -> tuple[Array, Array, Array]:
-    ratio = mills(index)
-    slope = mills_slope(index, ratio)
-    return ratio, -slope, mills_curvature(index, ratio, slope)
 
 
 def _index_effects(
@@ -55,7 +43,7 @@ def _index_effects(
 
 
 def marginal_effects(result: SelectionResult, frame: Frame, weight: Array) -> Table:
-    """Each feature's mean effect on x·β, on x·β + ρσ·λ(z·γ) and on Φ(z·γ)."""
+    """Each feature's mean effect on x·β, on x·β + ρσ·λ(z·γ) and on F(z·γ)."""
     equations, params, is_dummy = result.equations, result.estimates.params, result.report.is_dummy
     both, selection_at = equations.both, result.selection_place
     own, where = np.arange(len(equations.outcome.names)), equations.selection.positions_in(both)
@@ -71,11 +59,18 @@ def marginal_effects(result: SelectionResult, frame: Frame, weight: Array) -> Ta
             int(j): np.flatnonzero(source == source[j]) for j in np.flatnonzero(is_dummy[where])
         }
         on_index = (features, params[selection_at], siblings, weight)
+        law, errors = result.law, result.errors
         effects[2, where], gradients[2, where, selection_at] = _index_effects(
-            _probability, *on_index
+            law.probability_slopes, *on_index
         )
-        on_mills, through_index = _index_effects(_mills, *on_index)
-        mills_coef = result.errors["inverse_mills"].value
+        on_mills, through_index = _index_effects(law.mills_slopes, *on_index)
+        mills_coef = errors["inverse_mills"].value
+        gradients[2, where, -1] += slope_in_df(
+            errors, lambda law: _index_effects(law.probability_slopes, *on_index)[0]
+        )
+        gradients[1, where, -1] += mills_coef * slope_in_df(
+            errors, lambda law: _index_effects(law.mills_slopes, *on_index)[0]
+        )
         effects[1, where] += mills_coef * on_mills
         gradients[1, where, selection_at] += mills_coef * through_index
         gradients[1, where] += np.outer(on_mills, result.mills_gradient(0))

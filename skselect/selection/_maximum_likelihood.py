@@ -1,6 +1,6 @@
 """Maximum likelihood for the selection models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,17 +9,18 @@ from .._numerics.arrays import Array
 from .._numerics.newton import Maximum, anchored, invert, maximize
 from .._numerics.variance import Sandwich
 from ._estimates import ErrorModel, LocalMaximum, SelectionEstimates
+from ._families.base import BOUNDARY
 from ._likelihood import Likelihood, LikelihoodModel
-from ._rho_search import BOUNDARY, other_starts
+from ._rho_search import other_starts, walk_profile
 from ._two_step_check import TwoStepCheck
 
-# The search needs only the profile's shape, which this many rows show.
-_SEARCH_ROWS, _SEARCH_ROWS_PER_PARAMETER = 4000, 30
+_SEARCH_ROWS_PER_PARAMETER = 30
 # Half the 95% point of chi2(1). The likelihood often creeps upward toward ρ = ±1 in small
 # samples; that end wins only if it beats every true maximum by this much.
 _BOUNDARY_MARGIN = 1.92
 _NEAR_BOUNDARY = BOUNDARY - 1.5  # |ρ| = 0.99997, where steps stall before reaching the bound
 _SAME_MAXIMUM = 0.01  # climbs that end this close in atanh(ρ) found one maximum
+_WALK_TOLERANCE = 1e-3  # for the last step along a profile, which leaves about its square
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class MaximumLikelihood:
     @cached_property
     def _bound(self) -> Array:
         bound = np.full(len(self.model.start), np.inf)
-        bound[self.model.rho_positions] = BOUNDARY
+        for name, size in self.model.family.bounds.items():
+            bound[self.model.positions(name)] = size
         return bound
 
     @property
@@ -46,15 +48,48 @@ class MaximumLikelihood:
 
     @property
     def _search_share(self) -> float:
-        size = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_PARAMETER * len(self._bound))
+        size = max(self.model.family.search_rows, _SEARCH_ROWS_PER_PARAMETER * len(self._bound))
         return min(1.0, size / self.model.design.selection.design.n_rows)
 
     def fit(
         self, rho_search: bool | str, two_step: TwoStepCheck | None, sandwich: Sandwich | None
     ) -> SelectionEstimates:
-        """The covariance is H⁻¹, or H⁻¹ B H⁻¹ with a sandwich; H is the observed information."""
-        model, found = self.model, self._climb_all(bool(rho_search))
+        """The highest maximum that ``rho_search`` allows."""
+        found = self._climb_all(bool(rho_search))
         best = self._choose(found, None if rho_search == "highest" else two_step)
+        estimates = self.estimates(best, sandwich)
+        independent = self.model.probit.maximum.value + sum(
+            own.independent_log_likelihood for own in self.model.starts
+        )
+        test = None
+        if two_step is not None:
+            test = two_step.hausman_test(self._as_two_step(best.params, estimates.errors))
+        return replace(
+            estimates,
+            independent_log_likelihood=float(independent),
+            maxima=self._distinct_maxima(best, found),
+            two_step_test=test,
+        )
+
+    def along(self, rho: Array, sandwich: Sandwich | None) -> list[SelectionEstimates]:
+        """The estimates at each of some increasing values, for a model that holds ρ."""
+        start, grid = self.model.start, np.arctanh(rho)
+        split = grid.searchsorted(start[self.model.rho_positions[0]])
+        above = self._walk(start, grid[split:])
+        below = self._walk(above[0].params if above else start, grid[:split][::-1])
+        return [self.estimates(point, sandwich) for point in below[::-1] + above]
+
+    def _walk(self, start: Array, grid: Array) -> list[Maximum]:
+        model, threshold = self.model, _WALK_TOLERANCE**2 * self.model.design.selection.weight.sum()
+        return list(
+            walk_profile(
+                self._likelihood, start, model.free, model.rho_positions[0], grid, threshold
+            )
+        )
+
+    def estimates(self, best: Maximum, sandwich: Sandwich | None) -> SelectionEstimates:
+        """The covariance is H⁻¹, or H⁻¹ B H⁻¹ with a sandwich; H is the observed information."""
+        model = self.model
         is_regular = best.converged and not self._is_on_boundary(best)
         working = np.full((len(best.params),) * 2, np.nan)
         if is_regular:
@@ -68,7 +103,6 @@ class MaximumLikelihood:
         errors = self._errors(params, covariance)
         names, rhos = model.family.error_names, model.rho_positions
         to_raw = model.design.to_raw(len(names))
-        outcomes = sum(own.independent_log_likelihood for own in model.starts)
         return SelectionEstimates(
             params=to_raw @ params,
             covariance=to_raw @ covariance @ to_raw.T,
@@ -81,9 +115,6 @@ class MaximumLikelihood:
             n_iter=best.n_iter,
             converged=is_regular,
             log_likelihood=float(best.value),
-            independent_log_likelihood=float(model.probit.maximum.value + outcomes),
-            maxima=self._distinct_maxima(best, found),
-            two_step_test=None if two_step is None else two_step.hausman_test(errors),
             on_boundary=self._is_on_boundary(best),
         )
 
@@ -102,9 +133,12 @@ class MaximumLikelihood:
         if self.model.family.starts_far and self._search_share < 0.2:
             start = self._improved(start)
         first = self._climb(start)
-        if not search or not free[rhos].all():
+        shape = np.isfinite(self._bound)  # such as ν, which may drift where the profile is flat
+        shape[rhos] = False
+        has_run_off = (np.abs(first.params) >= self._bound)[shape].any()
+        if not search or has_run_off or not free[rhos].all():
             return [first]
-        others = other_starts(self._likelihood, first, free, rhos, self._search_share)
+        others = other_starts(self._likelihood, first, free & ~shape, rhos, self._search_share)
         return [first, *map(self._climb, others)]
 
     def _improved(self, start: Array) -> Array:
@@ -123,11 +157,26 @@ class MaximumLikelihood:
         read = self.model.family.error_model
         return tuple(read(params[own], covariance[own, own]) for own in self.model.error_places)
 
+    def _as_two_step(self, params: Array, errors: tuple[ErrorModel, ...]) -> Array:
+        """By equation, the Mills coefficient that the two-step should find, and its error."""
+        model, selection = self.model, params[: self.model.n_selection]
+        return np.array(
+            [
+                np.multiply(
+                    own["inverse_mills"],
+                    model.family.two_step_factor(design, model.probit.params, selection, own),
+                )
+                for design, own in zip(model.design.equations, errors, strict=True)
+            ]
+        )
+
     def _choose(self, found: list[Maximum], two_step: TwoStepCheck | None) -> Maximum:
         """The highest maximum that the two-step accepts or, if it accepts none, the nearest."""
 
-        def errors(maximum: Maximum) -> tuple[ErrorModel, ...]:
-            return self._errors(self.model.natural(maximum.params)[0], np.eye(len(maximum.params)))
+        def errors(maximum: Maximum) -> Array:
+            params = maximum.params
+            own = self._errors(self.model.natural(params)[0], np.eye(len(params)))
+            return self._as_two_step(params, own)
 
         def merit(maximum: Maximum) -> float:
             is_regular = maximum.converged and not self._is_on_boundary(maximum)

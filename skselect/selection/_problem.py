@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from .._base import Problem, Resample
 from .._diagnostics import count_text, standard_error_text
@@ -22,8 +21,11 @@ from ._equation_design import Equation, SelectionDesign
 from ._equations import SELECTION, Equations, is_fully_observed
 from ._estimates import SelectionEstimates
 from ._families.base import Family
+from ._families.normal import NormalFamily
+from ._families.student import StudentFamily
 from ._fit_diagnostics import fit_diagnostics
 from ._fixed_two_step import FixedTwoStep
+from ._heavy_tails import heavier_or_normal
 from ._likelihood import LikelihoodModel
 from ._maximum_likelihood import MaximumLikelihood
 from ._normality import normality_test
@@ -61,7 +63,6 @@ class SelectionProblem(Problem[SelectionResult]):
     equations: Equations
     selection: Features
     selected: Array  # (n_rows,)
-    outcome: Features
     outcome_equations: Mapping[str, Equation]  # by the name that the summary shows
     titles: tuple[str, str]  # with the correction and without
     facts: Mapping[str, str]  # for the summary, beside the counts
@@ -89,15 +90,27 @@ class SelectionProblem(Problem[SelectionResult]):
             estimates = self._second_step(probit, design, search, is_complete)
         else:
             estimates = self._uncorrected(is_complete)
-        equation = self._first_equation
-        result = SelectionResult(
+        result = self._result(estimates, probit, has_exclusion)
+        return self._reported(result, probit) if is_complete else result
+
+    def along_rho(self, rho: Array) -> list[SelectionResult]:
+        """The fit at each of some increasing values, if the options hold ρ. They have no report."""
+        (probit, design), sandwich = self._first_step(None, False), self._sandwich
+        if self.options.is_two_step:
+            fits = list(map(FixedTwoStep(design, probit.binary, sandwich, True).at, rho.tolist()))
+        else:
+            fits = self._climber(self.options.family, probit, design).along(rho, sandwich)
+        return [self._result(fit, probit, True) for fit in fits]
+
+    def _result(
+        self, estimates: SelectionEstimates, probit: IndexFit | None, has_exclusion: bool
+    ) -> SelectionResult:
+        return SelectionResult(
             family=self.options.family,
             equations=self.equations,
-            equation_names=tuple(self.outcome_equations),
-            outcome_names=self.outcome.names,
+            outcome_names={name: own.outcome_names for name, own in self.outcome_equations.items()},
             estimates=estimates,
             probit=None if probit is None else probit.model,
-            is_excluded=equation.selection_positions >= equation.n_outcome,
             has_exclusion=has_exclusion,
             is_robust=self._sandwich is not None,
             holds_rho=self.options.rho is not None,
@@ -105,7 +118,6 @@ class SelectionProblem(Problem[SelectionResult]):
             df=self.weights.degrees_of_freedom,
             full_report=None,
         )
-        return self._reported(result, probit) if is_complete else result
 
     def profile(self, rho: Array) -> Array:
         """The log-likelihood with the first equation's ρ held at each value."""
@@ -116,11 +128,14 @@ class SelectionProblem(Problem[SelectionResult]):
 
     def likelihood_model(self) -> LikelihoodModel:
         probit, design = self._first_step(None, False)
-        return self._likelihood_model(probit, design)
+        return self._climber(self.options.family, probit, design).model
 
-    def _likelihood_model(self, probit: IndexFit, design: SelectionDesign) -> LikelihoodModel:
+    def _climber(
+        self, family: Family, probit: IndexFit, design: SelectionDesign
+    ) -> MaximumLikelihood:
         options, y = self.options, self._first_equation.y
-        return LikelihoodModel.build(options.family, design, probit.binary, y, options.rho)
+        model = LikelihoodModel.build(family, design, probit.binary, y, options.rho)
+        return MaximumLikelihood(model, options.tol, options.max_iter)
 
     def _needs_correction(self) -> bool:
         """Raise if the sample cannot be fitted."""
@@ -173,15 +188,23 @@ class SelectionProblem(Problem[SelectionResult]):
             return FixedTwoStep(design, probit.binary, sandwich, is_complete).at(options.rho)
         if options.is_two_step:
             return fit_two_step(design, probit.binary, sandwich, with_covariance=is_complete)
-        model, check = self._likelihood_model(probit, design), None
+        check = None
         if options.family.has_two_step and options.rho is None and (is_complete or search):
             two_step = fit_two_step(design, probit.binary, sandwich, with_covariance=True)
             check = TwoStepCheck(two_step.errors, self.weights.degrees_of_freedom)
-        climber = MaximumLikelihood(model, options.tol, options.max_iter)
-        return climber.fit(search, check, sandwich if is_complete else None)
+
+        def fit(family: Family) -> SelectionEstimates:
+            return self._climber(family, probit, design).fit(
+                search, check, sandwich if is_complete else None
+            )
+
+        if not isinstance(options.family, StudentFamily):
+            return fit(options.family)
+        is_plain, df = sandwich is None and not options.alpha, self.weights.degrees_of_freedom
+        return heavier_or_normal(fit(options.family), fit(NormalFamily()), is_plain, df)
 
     def _uncorrected(self, is_complete: bool) -> SelectionEstimates:
-        design = Design.build(self.outcome, self.weights.used_rows)
+        design = Design.build(self._first_equation.outcome, self.weights.used_rows)
         rows, sandwich = design.source_rows(slice(None)), self._sandwich if is_complete else None
         y, weight = self._first_equation.y[rows], self.weights.values[rows]
         plain = self.options.family.fit_uncorrected(design, y, weight, sandwich, self.options.alpha)
@@ -192,9 +215,13 @@ class SelectionProblem(Problem[SelectionResult]):
         normality = HypothesisTest.unavailable("there is no selection equation")
         is_supported = np.ones(len(self.selected), dtype=bool)
         if probit is not None:
-            normality = normality_test(probit.binary, weights)
+            normality = HypothesisTest.unavailable("the errors are Student's t")
+            if "df" not in result.errors.estimates:
+                normality = normality_test(probit.binary, weights)
             coef = result.estimates.params[result.selection_place]
-            is_supported, state = self._supported(ndtr(self.selection.dot(coef[1:], coef[0])))
+            is_supported, state = self._supported(
+                result.law.probability(self.selection.dot(coef[1:], coef[0]))
+            )
             diagnostics += overlap_diagnostics(is_supported, weights, state)
             diagnostics += misfit_diagnostics(normality, weights)
             diagnostics += crowding_diagnostics(self.equations.selection, weights)
@@ -204,7 +231,9 @@ class SelectionProblem(Problem[SelectionResult]):
             facts={**self._sample_facts(), "standard errors": errors},
             normality=normality,
             is_supported=is_supported,
-            is_dummy=self._first_equation.features.dummies(),
+            is_dummy=self._first_equation.features.leading(
+                len(self.equations.both.names)
+            ).dummies(),
         )
         return replace(result, full_report=report, diagnostics=tuple(diagnostics))
 

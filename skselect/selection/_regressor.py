@@ -1,14 +1,17 @@
 """Heckman's model for a continuous outcome."""
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._diagnostics import quoted
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
-from .._inputs.options import check_number
+from .._inputs.options import check_choice, check_number
+from .._inputs.specs import resolve_columns
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_sample_weight
 from .._numerics.arrays import Array
-from .._numerics.normal import mills
+from .._numerics.hypothesis_tests import HypothesisTest
 from .._typing import (
     ColumnSpec,
     GroupsLike,
@@ -17,8 +20,10 @@ from .._typing import (
     WeightsLike,
 )
 from ..tables import Table
-from ._equations import observed_r2, read_side
+from ._equations import Equations, observed_r2, read_side
+from ._estimates import Estimate
 from ._families.normal import NormalFamily
+from ._families.student import StudentFamily
 from ._marginal_effects import marginal_effects
 from ._mills_output import MillsOutputMixin
 from ._prediction_interval import prediction_interval
@@ -39,8 +44,14 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     selection_features, outcome_features : column spec, optional
         z and x: names, positions, a slice, a mask or a callable. None means all columns. Each
         equation gets an intercept. z should hold a column that x does not.
+    instrument_features : column spec, optional
+        All exogenous columns of the two-step's second step, those of x included. The other
+        columns of x are endogenous, and the step is two-stage least squares.
     method : {"two-step", "ml"}, default="two-step"
         A probit and then least squares with the inverse Mills ratio, or maximum likelihood.
+    errors : {"normal", "t"}, default="normal"
+        With ``method="ml"``, "t" makes e and u jointly Student's t, with estimated degrees of
+        freedom. σ is then a scale, and Φ the t's distribution function.
     prediction : {"population", "selected", "unselected"}, default="population"
         Whose mean outcome :meth:`predict` gives.
     covariance : {"classical", "robust", "sandwich"}, default="classical"
@@ -79,6 +90,8 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         ρσ, the coefficient on the inverse Mills ratio.
     sigma_, sigma_se_, rho_, rho_se_ : float
         The two standard errors are NaN for the two-step.
+    df_, df_se_ : float
+        The errors' degrees of freedom; infinite if they are normal, or the t fit settled there.
     covariance_ : ndarray
         Of all parameters, in the order of ``parameter_names_``.
     log_likelihood_ : float
@@ -95,6 +108,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     Heckman, J. J. (1979). Sample selection bias as a specification error. Econometrica 47,
     153-161.
 
+    Marchenko, Y. V. and Genton, M. G. (2012). A Heckman selection-t model. Journal of the American
+    Statistical Association 107, 304-317.
+
     Examples
     --------
     >>> from skselect import HeckmanRegressor
@@ -110,7 +126,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         *,
         selection_features: ColumnSpec = None,
         outcome_features: ColumnSpec = None,
+        instrument_features: ColumnSpec = None,
         method: str = "two-step",
+        errors: str = "normal",
         prediction: str = "population",
         covariance: str = "classical",
         rho_search: bool | str = True,
@@ -124,7 +142,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
     ) -> None:
         self.selection_features = selection_features
         self.outcome_features = outcome_features
+        self.instrument_features = instrument_features
         self.method = method
+        self.errors = errors
         self.prediction = prediction
         self.covariance = covariance
         self.rho_search = rho_search
@@ -137,8 +157,36 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         self.weight_type = weight_type
 
     def _options(self) -> tuple[FitOptions, tuple[str, str]]:
-        options = self._shared_options(NormalFamily(), self.method)
-        return options, (f"Heckman selection model, {options.method_name}", "Least squares")
+        check_choice("errors", self.errors, ("normal", "t"))
+        is_student = self.errors == "t"
+        options = self._shared_options(
+            StudentFamily() if is_student else NormalFamily(), self.method
+        )
+        if is_student and (options.is_two_step or self.if_fully_observed == "ols"):
+            raise ValueError("errors='t' needs method='ml' and if_fully_observed='raise'.")
+        is_plain = options.is_two_step and options.rho is None and not options.alpha
+        if self.instrument_features is not None and (
+            not is_plain or self.if_fully_observed == "ols"
+        ):
+            raise ValueError(
+                "instrument_features needs method='two-step', with rho, alpha and "
+                "if_fully_observed at their defaults."
+            )
+        title = f"Heckman selection model, {options.method_name}"
+        return options, (title + ", Student-t errors" * is_student, "Least squares")
+
+    def _instruments(self, frame: Frame, equations: Equations) -> Encoding | None:
+        if self.instrument_features is None:
+            return None
+        columns = resolve_columns(self.instrument_features, frame, "instrument_features")
+        endogenous = [j for j in equations.outcome.columns if j not in columns]
+        if shared := [frame.names[j] for j in endogenous if j in equations.selection.columns]:
+            raise ValueError(
+                f"{quoted(shared)} is an outcome feature but not an instrument, so it counts as "
+                "endogenous and would carry that into the Mills ratio. Leave it out of "
+                "selection_features or, if it is exogenous, add it to instrument_features."
+            )
+        return Encoding.learn(frame, columns)
 
     def _read_outcome(self, y: TargetLike | None, weight: Array) -> tuple[Array, dict[str, str]]:
         return read_outcome(y, len(weight)), {}
@@ -147,12 +195,18 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         super()._set_attributes(result)
         self.sigma_, self.sigma_se_ = result.errors["sigma"]
         self.mills_coef_, self.mills_coef_se_ = result.errors["inverse_mills"]
+        self.df_, self.df_se_ = result.errors.estimates.get("df", Estimate(np.inf))
+
+    @property
+    def tail_test_(self) -> HypothesisTest:
+        """Test of normal errors against Student's t."""
+        return self.result_.estimates.tail_test or HypothesisTest.unavailable("it needs errors='t'")
 
     def _outcome_encoding(self) -> Encoding:
         return self.result_.equations.outcome
 
     def _mills(self, frame: Frame) -> Array:
-        return mills(self.result_.selection_index(frame))
+        return self.result_.law.mills(self.result_.selection_index(frame))
 
     def predict(self, X: TableLike, prediction: str | None = None) -> Array:
         """The mean outcome of the population, the selected or the unselected at each row.

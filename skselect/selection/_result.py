@@ -14,6 +14,7 @@ from .._numerics.hypothesis_tests import HypothesisTest, wald_test
 from ._equations import Equations
 from ._estimates import ErrorModel, SelectionEstimates
 from ._families.base import Family
+from ._families.laws import Law, law_of
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,9 @@ class SelectionResult(Result):
 
     family: Family
     equations: Equations
-    equation_names: tuple[str, ...]  # of the outcome equations
-    outcome_names: tuple[str, ...]  # of their features
+    outcome_names: Mapping[str, tuple[str, ...]]  # each outcome equation's features, by its name
     estimates: SelectionEstimates
     probit: IndexModel | None  # the first step alone, from which resamples start
-    is_excluded: Array  # by selection feature: it is not an outcome feature
     has_exclusion: bool
     is_robust: bool
     holds_rho: bool
@@ -68,12 +67,23 @@ class SelectionResult(Result):
         """Those of the first outcome equation."""
         return self.estimates.errors[0]
 
+    @property
+    def law(self) -> Law:
+        return law_of(self.errors)
+
+    @property
+    def equation_names(self) -> tuple[str, ...]:
+        return tuple(self.outcome_names)
+
     @cached_property
     def labels(self) -> list[tuple[str, str]]:
         """Each parameter's (equation, term)."""
         labels = [("selection", name) for name in ("intercept", *self.equations.selection.names)]
-        terms = ("intercept", *self.outcome_names, *self.estimates.error_names)
-        return labels + [(equation, term) for equation in self.equation_names for term in terms]
+        for equation, names in self.outcome_names.items():
+            labels += [
+                (equation, term) for term in ("intercept", *names, *self.estimates.error_names)
+            ]
+        return labels
 
     @property
     def is_estimated(self) -> Array:
@@ -96,9 +106,18 @@ class SelectionResult(Result):
 
     def place(self, equation: int) -> slice:
         """Where an outcome equation's intercept and coefficients stand among the parameters."""
-        width = len(self.outcome_names) + 1
-        start = self.selection_place.stop + equation * (width + len(self.estimates.error_names))
-        return slice(start, start + width)
+        widths = [len(names) + 1 for names in self.outcome_names.values()]
+        start = (
+            self.selection_place.stop
+            + sum(widths[:equation])
+            + equation * len(self.estimates.error_names)
+        )
+        return slice(start, start + widths[equation])
+
+    @property
+    def error_place(self) -> slice:
+        """Where the first outcome equation's error parameters stand."""
+        return slice(self.place(0).stop, self.place(0).stop + len(self.estimates.error_names))
 
     def mills_gradient(self, equation: int) -> Array:
         """The derivative of an equation's ρσ in the parameters."""
@@ -144,11 +163,15 @@ class SelectionResult(Result):
             return HypothesisTest.unavailable("it is not valid with a robust covariance")
         if self.holds_rho or self.alpha:
             return HypothesisTest.unavailable("it is not valid with a fixed rho or a penalty")
+        if np.isnan(self.estimates.independent_log_likelihood):
+            return HypothesisTest.unavailable("the errors are Student's t")
         gain = self.estimates.log_likelihood - self.estimates.independent_log_likelihood
         return HypothesisTest.chi_squared(2 * max(gain, 0.0), len(self.equation_names))
 
     def exclusion_test(self) -> HypothesisTest:
-        tested = 1 + np.flatnonzero(self.is_excluded)
+        tested = 1 + np.flatnonzero(
+            self.equations.selection.positions_in(self.equations.outcome) < 0
+        )
         tested = tested[self.is_estimated[tested]]
         if tested.size == 0:
             return HypothesisTest.unavailable("no column is in the selection equation alone")

@@ -8,7 +8,6 @@ from .._numerics.arrays import Array
 from .._numerics.newton import Maximum, Objective, anchored, invert, maximize
 from ._likelihood import Likelihood
 
-BOUNDARY = 7.0  # in atanh(ρ): |ρ| = 0.999998
 # In atanh(ρ), up to |ρ| = 0.998: close near 0, where maxima are narrow, and sparse further out.
 _HALF_GRID = np.array([0.3, 0.6, 0.95, 1.4, 2.0, 2.7, 3.5])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inputs.encoding import Encoding
+from .._inputs.frame import Frame
 from .._inputs.options import check_choice
 from .._inputs.weights import read_weights
 from .._numerics.arrays import Array
@@ -30,6 +32,9 @@ class SingleOutcomeModel(SelectionModel):
     def _read_outcome(self, y: TargetLike | None, weight: Array) -> tuple[Array, dict[str, str]]:
         """y as float64, NaN where not observed, and what the summary should say of it."""
 
+    def _instruments(self, frame: Frame, equations: Equations) -> Encoding | None:
+        return None
+
     def prepare(
         self,
         X: TableLike,
@@ -47,17 +52,22 @@ class SingleOutcomeModel(SelectionModel):
         selection = equations.selection.read_complete(frame)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
         outcome, facts = self._read_outcome(y, weights.values)
-        selected, both = ~np.isnan(outcome), equations.both
-        is_checked = len(both.columns) == len(equations.selection.columns)
-        features = both.read(frame) if is_checked else both.read_complete(frame, selected)
-        positions = equations.selection.positions_in(both)
-        equation = Equation(features, len(equations.outcome.names), positions, selected, outcome)
+        selected, instruments = ~np.isnan(outcome), self._instruments(frame, equations)
+        whole = equations.both if instruments is None else equations.both + instruments
+        is_checked = len(whole.columns) == len(equations.selection.columns)
+        equation = Equation(
+            whole.read(frame) if is_checked else whole.read_complete(frame, selected),
+            len(equations.outcome.names),
+            equations.selection.positions_in(whole),
+            selected,
+            outcome,
+            instrument_positions=None if instruments is None else instruments.positions_in(whole),
+        )
         return SelectionProblem(
             options=replace(options, allow_fully_observed=self.if_fully_observed == "ols"),
             equations=equations,
             selection=selection,
             selected=selected,
-            outcome=equations.outcome.read(frame),
             outcome_equations={"outcome": equation},
             titles=titles,
             facts=facts,

@@ -66,6 +66,10 @@ def _test_facts(result: SelectionResult) -> dict[str, object]:
         facts["no selection (likelihood ratio)"] = result.likelihood_ratio_test()
     if fit.two_step_test is not None:
         facts["agreement with the two-step"] = fit.two_step_test
+    if fit.tail_test is not None:
+        facts["normal errors"] = fit.tail_test
+    if fit.instrument_strength is not None:
+        facts["strength of instruments"] = f"Cragg-Donald F = {fit.instrument_strength:.1f}"
     facts["no selection (Wald)"] = result.selection_test()
     facts["strength of excluded columns"] = result.exclusion_test()
     facts["collinearity of Mills ratio"] = "R2 = " + ", ".join(
@@ -79,6 +83,8 @@ def _remarks(result: SelectionResult) -> list[str]:
     if not result.is_corrected:
         return ["Every outcome is observed, so this is a plain regression with no correction."]
     remarks = [HELD_RHO] if result.holds_rho else []
+    if result.estimates.tail_test is not None and "df" not in result.errors.estimates:
+        remarks.append("The tails are no heavier than the normal's, so this is the normal fit.")
     selection, exclusion = result.selection_test(), result.exclusion_test()
     if selection.p_value < 0.05:
         remarks.append("The test finds selection on unobservables: a plain regression is biased.")

@@ -1,5 +1,7 @@
 """The Roy model: two potential outcomes and a choice between them."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -7,10 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from .._inputs.encoding import Encoding
+from .._inputs.frame import Frame
 from .._inputs.groups import Treatment
 from .._inputs.options import check_choice, read_prediction
 from .._inputs.outcome_leak import refuse_outcome_columns
-from .._inputs.specs import resolve_column
+from .._inputs.specs import resolve_column, resolve_features
 from .._inputs.targets import read_outcome
 from .._inputs.weights import read_sample_weight, read_weights
 from .._numerics.arrays import Array
@@ -49,6 +53,8 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         The treated value; needed if the column holds text.
     selection_features, outcome_features : column spec, optional
         z and x. None means all columns but the treatment. z should hold a column that x does not.
+    treated_outcome_features : column spec, optional
+        The treated state's x, if it differs. ``outcome_features`` is then the untreated state's.
     regimes : {"separate", "common"}, default="separate"
         "common" gives both states the same slopes and errors, and a constant effect.
     method : {"two-step", "ml"}, default="two-step"
@@ -76,7 +82,8 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
     effect_, effect_se_ : float
         The effect on the treated, under the name that the matchers use.
     coef_, coef_se_ : ndarray of shape (2, n_outcome_features)
-        The untreated state's row, then the treated state's.
+        The untreated state's row, then the treated state's. A feature that a state lacks has
+        coefficient 0 and standard error NaN.
     intercept_, intercept_se_, mills_coef_, mills_coef_se_ : ndarray of shape (2,)
     sigma_, sigma_se_, rho_, rho_se_ : ndarray of shape (2,)
         The other attributes are those of :class:`HeckmanRegressor`.
@@ -99,6 +106,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         treated_label: object = None,
         selection_features: ColumnSpec = None,
         outcome_features: ColumnSpec = None,
+        treated_outcome_features: ColumnSpec = None,
         regimes: str = "separate",
         method: str = "two-step",
         prediction: str = "untreated",
@@ -115,6 +123,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self.treated_label = treated_label
         self.selection_features = selection_features
         self.outcome_features = outcome_features
+        self.treated_outcome_features = treated_outcome_features
         self.regimes = regimes
         self.method = method
         self.prediction = prediction
@@ -146,39 +155,56 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         equations = Equations.learn(
             frame, self.selection_features, self.outcome_features, self.handle_unknown, column
         )
-        features = equations.both.read_complete(frame)
-        positions = equations.selection.positions_in(equations.both)
+        states = equations.outcome, self._treated_encoding(frame, equations.outcome, column)
+        equations = replace(equations, outcome=states[0] + states[1])
+        equations.both.read_complete(frame)
         treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
         treated, selection = treatment.read(frame, weights.values), equations.selection.read(frame)
         refuse_outcome_columns(selection, outcome[None], "selection_features")
-        regressors = covariates = equations.outcome.read(frame)
+
+        def equation(encoding: Encoding, rows: Array, dummy: Features) -> Equation:
+            whole, shift = encoding + equations.selection, len(dummy)
+            positions = equations.selection.positions_in(whole) + shift
+            return Equation(
+                dummy + whole.read(frame),
+                len(encoding.names) + shift,
+                positions,
+                rows,
+                outcome,
+                shift,
+            )
+
         if self.regimes == "separate":
-            own = {
-                state: Equation(features, len(regressors), positions, rows, outcome)
-                for state, rows in zip(_STATES, (~treated, treated), strict=True)
-            }
+            nothing = Features((), (), frame.n_rows)
+            parts = zip(_STATES, states, (~treated, treated), strict=True)
+            own = {state: equation(encoding, rows, nothing) for state, encoding, rows in parts}
         else:
-            dummy, everyone = Features.single(treated, treatment.name), np.ones_like(treated)
-            regressors, features = dummy + covariates, dummy + features
-            own = {
-                "outcome": Equation(
-                    features, len(regressors), positions + 1, everyone, outcome, n_unpenalised=1
-                )
-            }
+            dummy = Features.single(treated, treatment.name)
+            own = {"outcome": equation(equations.outcome, np.ones_like(treated), dummy)}
         title = f"Switching regression, {self.regimes} regimes, {options.method_name}"
         return SwitchingProblem(
             options=options,
             equations=equations,
             selection=selection,
             selected=treated,
-            outcome=regressors,
             outcome_equations=own,
             titles=(title, title),
             facts={},
             treatment=treatment,
-            covariates=covariates,
+            covariates=equations.outcome.read(frame),
+            state_positions=tuple(own.positions_in(equations.outcome) for own in states),
             weights=weights,
         )
+
+    def _treated_encoding(self, frame: Frame, untreated: Encoding, treatment: int) -> Encoding:
+        if self.treated_outcome_features is None:
+            return untreated
+        if self.regimes == "common":
+            raise ValueError("treated_outcome_features needs regimes='separate'.")
+        columns = resolve_features(
+            self.treated_outcome_features, frame, "treated_outcome_features", treatment
+        )
+        return Encoding.learn(frame, columns, untreated.ignores_unknown)
 
     def _set_attributes(self, result: SelectionResult) -> None:
         super()._set_attributes(result)

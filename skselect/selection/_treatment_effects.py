@@ -31,12 +31,15 @@ class States:
     sorting_gradient: Array  # (n_params,)
 
     @classmethod
-    def of(cls, result: SelectionResult) -> "States":
+    def of(cls, result: SelectionResult, positions: tuple[Array, ...]) -> "States":
+        """``positions`` says where each state's features stand among all outcome features."""
         params, last = result.estimates.params, len(result.equation_names) - 1
-        gradient = np.array([np.eye(len(params))[result.place(i)] for i in (0, last)])
-        if last == 0:  # one equation, whose first feature is the treatment
-            gradient[1, 0] += gradient[1, 1]
-            gradient = np.delete(gradient, 1, axis=1)
+        gradient = np.zeros((2, len(result.equations.outcome.names) + 1, len(params)))
+        for state, (equation, own) in enumerate(zip((0, last), positions, strict=True)):
+            rows = np.eye(len(params))[result.place(equation)]
+            if last == 0:  # one equation, whose first feature is the treatment
+                rows = np.vstack([rows[0] + state * rows[1], rows[2:]])
+            gradient[state, np.append(0, own + 1)] = rows
         untreated, treated = result.estimates.errors[0], result.estimates.errors[last]
         return cls(
             coef=gradient @ params,
@@ -83,12 +86,13 @@ class SwitchingProblem(SelectionProblem):
     """A probit for the treatment, and outcome equations for both of its sides."""
 
     treatment: Treatment
-    covariates: Features  # ``outcome`` without the treatment
+    covariates: Features  # of either state
+    state_positions: tuple[Array, ...]  # of each state's features among them
 
     def estimate(self, resample: Resample[SelectionResult] | None = None) -> SwitchingResult:
         result = super().estimate(resample)
         _check_identified(result)
-        states = States.of(result)
+        states = States.of(result, self.state_positions)
         shared = {field.name: getattr(result, field.name) for field in fields(result)}
         effects = self._average_effects(result, states)
         return SwitchingResult(**shared, treatment=self.treatment, states=states, effects=effects)
@@ -147,9 +151,12 @@ class SwitchingProblem(SelectionProblem):
 
 def _check_identified(result: SelectionResult) -> None:
     """A column that varies in one state only leaves the other's outcome unknown there."""
-    kept = [result.estimates.kept[result.place(i)][1:] for i in range(len(result.equation_names))]
-    lopsided = np.array(result.outcome_names, dtype=object)[kept[0] != kept[-1]]
-    if lopsided.size:
+    kept = [
+        dict(zip(names, result.estimates.kept[result.place(i)][1:], strict=True))
+        for i, names in enumerate(result.outcome_names.values())
+    ]
+    lopsided = [name for name, own in kept[0].items() if kept[-1].get(name, own) != own]
+    if lopsided:
         raise EstimationError(
             f"Column {lopsided[0]!r} varies in one treatment group only, so the other group's "
             "outcome at its values, and the effects, are not identified. Leave it out of "

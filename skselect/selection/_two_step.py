@@ -23,6 +23,7 @@ from .._numerics.variance import Sandwich
 from ..exceptions import EstimationError
 from ._equation_design import EquationDesign, SelectionDesign
 from ._estimates import ErrorModel, Estimate, SelectionEstimates
+from ._instruments import first_stage
 
 _EXACTLY_COLLINEAR = 1e-12  # the share of Σλ² that is left by rounding alone
 _EXACT_FIT = 1e-7  # the same for a residual, relative to y
@@ -79,13 +80,14 @@ def mills_moments(equation: EquationDesign, selection: Array, *, sloped: bool) -
 
 @dataclass(frozen=True)
 class Projection:
-    """Least squares on w, which is the outcome's columns and perhaps λ."""
+    """A regression on w, which is the outcome's columns and perhaps λ, that makes Σ ŵ e = 0."""
 
-    columns: Array  # positions of w in c
+    fitted: Array  # (width + 1, len(w)) ŵ in terms of c: w itself, or its fit on the instruments
     coef: Array
     residual: Array  # (width + 1,) the residual e as a combination of c
     squares: float  # Σ weight · e²
-    bread: Array  # (Σ weight · w wᵀ + the ridge penalty)⁻¹
+    bread: Array  # (Σ weight · ŵ wᵀ + the ridge penalty)⁻¹
+    strength: float | None  # of the instruments
 
 
 def project(
@@ -94,7 +96,11 @@ def project(
     """Regress a combination of c on the first ``size`` of the outcome's columns and λ."""
     columns = np.append(np.arange(equation.n_coef), equation.design.width)[:size]
     penalty = equation.padded_penalty(size)
-    bread = invert(moments.plain[np.ix_(columns, columns)] + penalty, np.ones(size, dtype=bool))
+    fitted, strength = np.eye(len(target))[:, columns], None
+    if equation.instruments is not None:
+        fitted, strength = first_stage(moments.plain, equation.instruments, columns)
+    cross = fitted.T @ moments.plain
+    bread = invert(cross[:, columns] + penalty, np.ones(size, dtype=bool))
 
     # The part of y along the outcome's columns needs no solving, and would cost digits.
     residual, known = target.copy(), target[columns]
@@ -102,10 +108,10 @@ def project(
     is_spanned = not equation.design.basis.kept[-1]
     if is_spanned and np.abs(residual).max() <= _EXACT_FIT * np.abs(known).max():
         residual[:] = 0.0
-    rest = bread @ (moments.plain[columns] @ residual - penalty @ known)
+    rest = bread @ (cross @ residual - penalty @ known)
     residual[columns] = -rest
     squares = max(float(residual @ moments.plain @ residual), 0.0)
-    return Projection(columns, known + rest, residual, squares, bread)
+    return Projection(fitted, known + rest, residual, squares, bread, strength)
 
 
 @dataclass(frozen=True)
@@ -124,12 +130,12 @@ class SecondStep:
         return float(np.clip(self.implied_rho, -1, 1))
 
     def noise(self, equation: EquationDesign) -> Array:
-        """Σ σ² (1 - ρ² δ) w wᵀ, the model's covariance of Σ w e. A penalty counts as a prior."""
+        """Σ σ² (1 - ρ² δ) ŵ ŵᵀ, the model's covariance of Σ ŵ e. A penalty counts as a prior."""
         assert self.moments.sloped is not None
-        columns = self.fit.columns
+        fitted = self.fit.fitted
         noise = self.sigma**2 * self.moments.plain - self.mills_coef**2 * self.moments.sloped
-        prior = self.sigma**2 * equation.padded_penalty(len(columns))
-        return noise[np.ix_(columns, columns)] + prior
+        prior = self.sigma**2 * equation.padded_penalty(fitted.shape[1])
+        return fitted.T @ noise @ fitted + prior
 
 
 def second_step(equation: EquationDesign, selection: Array, *, sloped: bool) -> SecondStep:
@@ -183,6 +189,7 @@ def two_step_estimates(
         collinearity=tuple(step.moments.collinearity for step in steps),
         n_iter=probit.maximum.n_iter,
         converged=probit.maximum.converged,
+        instrument_strength=steps[0].fit.strength,
     )
 
 
@@ -197,6 +204,7 @@ def _covariance(
 
     The classical M is block diagonal, with V⁻¹ and Σ σ² (1 - ρ² δ) w wᵀ, which gives Heckman's
     formula. A sandwich takes M from the rows' moments, and keeps the term of F that has mean 0.
+    With instruments, ŵ takes the place of w.
     """
     places, k = design.places(1), design.selection.design.width
     size = places[-1].stop
@@ -207,9 +215,9 @@ def _covariance(
         fit, sloped = step.fit, step.moments.sloped
         assert sloped is not None
         with_selection = sloped[:, : equation.design.width] @ equation.selection_map
-        sensitivity = step.mills_coef * with_selection[fit.columns]
+        sensitivity = step.mills_coef * fit.fitted.T @ with_selection
         if sandwich is not None:
-            sensitivity[equation.n_coef] -= fit.residual @ with_selection
+            sensitivity -= np.outer(fit.fitted[-1], fit.residual @ with_selection)
         bread[place, place] = fit.bread
         bread[place, :k] = fit.bread @ sensitivity @ bread[:k, :k]
         meat[place, place] = step.noise(equation)
@@ -229,7 +237,7 @@ def _moments(
         for positions, block, _ in with_mills(equation, selection):
             moments = np.zeros((places[-1].stop, block.shape[1]))
             moments[:k] = equation.selection_map.T @ block[:-1] * block[-1]
-            moments[place] = block[step.fit.columns] * (step.fit.residual @ block)
+            moments[place] = step.fit.fitted.T @ block * (step.fit.residual @ block)
             yield equation.design.source_rows(positions), moments
 
 

@@ -18,35 +18,36 @@ _LEAST_VARIANCE = 0.5  # a difference of two estimated variances can come out ne
 
 @dataclass(frozen=True)
 class TwoStepCheck:
-    """Compares each outcome equation's ρσ with the two-step's."""
+    """Compares each outcome equation's ρσ with the two-step's.
+
+    ``others`` holds another fit's ρσ and its standard error, (n_equations, 2).
+    """
 
     two_step: tuple[ErrorModel, ...]
     df: float
 
-    def _gaps(self, errors: tuple[ErrorModel, ...]) -> tuple[Array, Array, Array]:
+    def _gaps(self, others: Array) -> tuple[Array, Array, Array]:
         """The differences in ρσ, the two-step's variances, and the others'."""
-        (own, own_se), (other, other_se) = (
-            np.array([error["inverse_mills"] for error in side]).T
-            for side in (self.two_step, errors)
-        )
+        own, own_se = np.array([error["inverse_mills"] for error in self.two_step]).T
+        other, other_se = others.T
         return other - own, own_se**2, other_se**2
 
-    def distance(self, errors: tuple[ErrorModel, ...]) -> float:
-        gap, variance, _ = self._gaps(errors)
+    def distance(self, others: Array) -> float:
+        gap, variance, _ = self._gaps(others)
         return float(np.sum(gap**2 / variance))
 
-    def rejects(self, errors: tuple[ErrorModel, ...]) -> bool:
+    def rejects(self, others: Array) -> bool:
         """Whether their ρσ lie outside the two-step's 95% confidence region."""
-        gap, variance, _ = self._gaps(errors)
+        gap, variance, _ = self._gaps(others)
         return wald_test(gap, np.diag(variance), self.df).p_value < _LEVEL
 
-    def hausman_test(self, errors: tuple[ErrorModel, ...]) -> HypothesisTest:
+    def hausman_test(self, others: Array) -> HypothesisTest:
         """Test that the likelihood's ρσ is the two-step's.
 
         If the likelihood is right it is efficient, and the difference has the two-step's variance
         less its own.
         """
-        gap, variance, efficient = self._gaps(errors)
+        gap, variance, efficient = self._gaps(others)
         return wald_test(
             gap, np.diag(np.fmax(variance - efficient, _LEAST_VARIANCE * variance)), self.df
         )

@@ -14,6 +14,12 @@ from skselect.datasets import make_credit, make_roy, make_selection
     [
         (HeckmanRegressor(outcome_features=[0, 1], selection_features=[1, 3]), make_selection),
         (HeckmanClassifier(outcome_features=[0, 1], selection_features=[1, 3]), make_credit),
+        (
+            HeckmanRegressor(
+                outcome_features=[0, 1], method="ml", errors="t", selection_features=[1, 3]
+            ),
+            make_selection,
+        ),
         (SwitchingRegressor(0, outcome_features=[1, 2]), make_roy),
         (SwitchingRegressor(0, outcome_features=[1, 2], regimes="common"), make_roy),
     ],

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
+from ..._models.binary_choice import BinaryTerm
 from ..._numerics.arrays import Array
 from ..._numerics.design import Design
 from ..._numerics.features import Features
@@ -15,6 +16,20 @@ from .._estimates import ErrorModel
 from .._uncorrected import PlainFit
 
 Scores = Iterator[tuple[slice | Array, Array]]  # the caller's rows, and (n_params, n_block)
+BOUNDARY = 7.0  # in atanh(ρ): |ρ| = 0.999998
+
+
+class Term(Protocol):
+    """The log-likelihood of some rows."""
+
+    @property
+    def weight(self) -> Array: ...
+
+    def subset(self, positions: Array, scale: float) -> "Term": ...
+
+    def __call__(self, params: Array) -> Derivatives: ...
+
+    def scores(self, params: Array) -> Scores: ...
 
 
 @dataclass(frozen=True)
@@ -78,16 +93,41 @@ class StartingPoint:
     independent_log_likelihood: float  # the outcome's part of the maximum when ρ = 0
 
 
+@dataclass(frozen=True)
+class MeanSlopes:
+    """Each row's mean outcome and its derivatives."""
+
+    value: Array  # (n,)
+    in_index: Array  # x·β
+    in_selection: Array  # z·γ
+    in_errors: Array  # (n_error_params, n)
+
+
 class Family(ABC):
     """The joint distribution of an outcome and the selection rule z·γ + u > 0."""
 
     error_names: ClassVar[tuple[str, ...]]
-    has_two_step: ClassVar[bool]  # whether Heckman's two-step estimates the same ρσ
+    bounds: ClassVar[dict[str, float]] = {"rho": BOUNDARY}  # on their working scales' size
+    search_rows: ClassVar[int] = 4000  # enough to show the shape of the profile over ρ
+    has_two_step: ClassVar[bool]  # whether Heckman's two-step can check its ρσ
     starts_far: ClassVar[bool]  # whether a first climb on a subsample pays
 
     def columns(self, equation: Equation) -> Features:
         """The columns of an equation's design."""
         return equation.features
+
+    def unselected_term(self, rows: BinaryTerm) -> tuple[Term, tuple[str, ...]]:
+        """That of the rows without an outcome, and the error parameters that it reads."""
+        return rows, ()
+
+    def two_step_factor(
+        self, design: EquationDesign, probit: Array, selection: Array, errors: ErrorModel
+    ) -> float:
+        """What the two-step would estimate if this model were true, over its ρσ.
+
+        ``probit`` holds the two-step's selection coefficients, and ``selection`` the model's.
+        """
+        return 1.0
 
     @abstractmethod
     def start(
@@ -114,3 +154,9 @@ class Family(ABC):
 
         ``selection_index`` may be None if ``side`` is 0.
         """
+
+    @abstractmethod
+    def mean_slopes(
+        self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
+    ) -> MeanSlopes:
+        """The same with its derivatives."""

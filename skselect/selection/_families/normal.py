@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.design import Design
 from ..._numerics.features import Features
 from ..._numerics.newton import Derivatives
-from ..._numerics.normal import LOG_ROOT_2PI, mills
+from ..._numerics.normal import LOG_ROOT_2PI
 from ..._numerics.variance import Sandwich
 from ...exceptions import EstimationError
 from .._equation_design import Equation, EquationDesign
@@ -17,7 +18,8 @@ from .._estimates import ErrorModel, Estimate
 from .._fixed_two_step import Residuals
 from .._two_step import second_step
 from .._uncorrected import PlainFit, least_squares
-from .base import Family, OutcomeTerm, Scores, StartingPoint
+from .base import Family, MeanSlopes, OutcomeTerm, Scores, StartingPoint
+from .laws import law_of, slope_in_df
 
 _MOST_START_RHO = 0.95  # the two-step may give ±1, where the likelihood is not defined
 
@@ -34,7 +36,7 @@ class NormalTerm(OutcomeTerm):
     The working parameters are Olsen's β / σ and 1 / σ, in which it is concave for a fixed ρ.
     """
 
-    error_names = ("sigma", "rho")
+    error_names: ClassVar[tuple[str, ...]] = ("sigma", "rho")
 
     @property
     def _residual_at(self) -> slice:
@@ -56,6 +58,10 @@ class NormalTerm(OutcomeTerm):
     @cached_property
     def _residual_gram(self) -> Array:
         return self._residual_map.T @ self.equation.design.gram(self.weight) @ self._residual_map
+
+    def residuals(self, params: Array) -> Array:
+        """Each row's r, from (β / σ, 1 / σ)."""
+        return self.equation.design.dot(self._residual_map @ params)
 
     def _probit_coef(self, params: Array) -> tuple[Array, Array]:
         """The probit's coefficients on the design, (width,), and their Jacobian."""
@@ -182,10 +188,24 @@ class NormalFamily(Family):
     def mean(
         self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
     ) -> Array:
-        """x·β ± ρσ · λ(±z·γ), with λ = φ / Φ."""
+        """x·β ± ρσ · λ(±z·γ)."""
         if selection_index is None:
             return index
-        return index + side * errors["inverse_mills"].value * mills(side * selection_index)
+        return index + side * errors["inverse_mills"].value * law_of(errors).mills(
+            side * selection_index
+        )
+
+    def mean_slopes(
+        self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
+    ) -> MeanSlopes:
+        ones, in_errors = np.ones(len(index)), np.zeros((len(errors.mills_gradient), len(index)))
+        if selection_index is None:
+            return MeanSlopes(index, ones, 0 * ones, in_errors)
+        coef, margin = errors["inverse_mills"].value, side * selection_index
+        ratio, slope, _ = law_of(errors).mills_slopes(margin)
+        in_errors += np.outer(errors.mills_gradient, side * ratio)
+        in_errors[-1] += side * coef * slope_in_df(errors, lambda law: law.mills(margin))
+        return MeanSlopes(index + side * coef * ratio, ones, coef * slope, in_errors)
 
 
 def check_continuous(design: EquationDesign, y: Array) -> None:

@@ -12,13 +12,13 @@ from ..._numerics.arrays import Array
 from ..._numerics.bivariate_normal import log_bivariate_cdf
 from ..._numerics.design import Design, gram
 from ..._numerics.newton import Derivatives
-from ..._numerics.normal import LOG_ROOT_2PI, log_cdf_and_mills
+from ..._numerics.normal import LOG_ROOT_2PI, density, log_cdf_and_mills
 from ..._numerics.variance import Sandwich
 from .._equation_design import EquationDesign
 from .._estimates import ErrorModel, Estimate
 from .._two_step import mills_moments
 from .._uncorrected import PlainFit, plain_probit
-from .base import Family, OutcomeTerm, Scores, StartingPoint
+from .base import Family, MeanSlopes, OutcomeTerm, Scores, StartingPoint
 
 _MOST_LOG_RATIO = 100.0  # binds only far from any maximum, where log Φ₂ has lost its digits
 
@@ -148,6 +148,24 @@ class ProbitFamily(Family):
         self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
     ) -> Array:
         return label_probabilities(index, selection_index, side, errors["rho"].value)[:, 1]
+
+    def mean_slopes(
+        self, index: Array, selection_index: Array | None, side: int, errors: ErrorModel
+    ) -> MeanSlopes:
+        return label_slopes(index, selection_index, side, errors["rho"].value)
+
+
+def label_slopes(index: Array, selection_index: Array | None, side: int, rho: float) -> MeanSlopes:
+    """P(y = 1) and its derivatives. With u = ±z·γ, v = x·β and r = ±ρ they follow from
+    ∂Φ₂/∂u = φ(u) Φ((v - ru) / √(1 - r²)), the same for v, and ∂Φ₂/∂r = φ₂."""
+    value = label_probabilities(index, selection_index, side, rho)[:, 1]
+    if selection_index is None:
+        return MeanSlopes(value, density(index), 0 * value, np.zeros((1, len(index))))
+    u, r, root = side * selection_index, side * rho, np.sqrt(1 - rho**2)
+    v_given_u, (log_chance, ratio) = (index - r * u) / root, log_cdf_and_mills(u)
+    in_index = density(index) * np.exp(log_ndtr((u - r * index) / root) - log_chance)
+    in_rho = side * ratio * density(v_given_u) / root
+    return MeanSlopes(value, in_index, side * ratio * (ndtr(v_given_u) - value), in_rho[None])
 
 
 def label_probabilities(
