@@ -53,6 +53,7 @@ benchmark: $(VENV)/has-test
 
 studies: $(VENV)/has-studies
 	$(BIN)/python benchmarks/learner_study.py --write
+	$(BIN)/python benchmarks/sensitivity_study.py --write
 	$(BIN)/python benchmarks/selection_study.py --write
 	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
 	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy

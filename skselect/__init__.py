@@ -3,10 +3,15 @@
 from . import datasets, exceptions, metrics, model_selection, plots
 from ._numerics.hypothesis_tests import HypothesisTest
 from ._resampling.bootstrap import BootstrapResult, bootstrap
+from ._sensitivity.confounder import ConfounderSensitivity
+from ._sensitivity.function import sensitivity
+from ._sensitivity.rho_curve import RhoSensitivity
+from ._sensitivity.rosenbaum import RosenbaumBounds
 from .matching._decompose_bias import BiasDecomposition, decompose_bias
 from .matching._neighbor_matcher import NearestNeighborMatcher
 from .matching._propensity_matcher import PropensityMatcher
 from .selection._classifier import HeckmanClassifier
+from .selection._lee_bounds import LeeBounds, lee_bounds
 from .selection._mills_transformer import InverseMillsTransformer
 from .selection._observed_only import ObservedOnly
 from .selection._regressor import HeckmanRegressor
@@ -21,14 +26,18 @@ __version__ = "0.2.0.dev0"
 __all__ = [
     "BiasDecomposition",
     "BootstrapResult",
+    "ConfounderSensitivity",
     "HeckmanClassifier",
     "HeckmanRegressor",
     "HypothesisTest",
     "InverseMillsTransformer",
+    "LeeBounds",
     "LocalLinearRegressor",
     "NearestNeighborMatcher",
     "ObservedOnly",
     "PropensityMatcher",
+    "RhoSensitivity",
+    "RosenbaumBounds",
     "SelectionCorrectedClassifier",
     "SelectionCorrectedRegressor",
     "SwitchingRegressor",
@@ -37,7 +46,9 @@ __all__ = [
     "datasets",
     "decompose_bias",
     "exceptions",
+    "lee_bounds",
     "metrics",
     "model_selection",
     "plots",
+    "sensitivity",
 ]

@@ -6,9 +6,9 @@ arithmetic, and nothing that is done to the estimator later changes what its fit
 """
 
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -80,8 +80,7 @@ class Problem(ABC, Generic[ResultT]):
 
 
 class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
-    """``prepare``, ``fit_problem``, ``adopt``, ``read_frame`` and ``check_resampling`` serve the
-    rest of the package, and are not for users."""
+    """Its methods serve the rest of the package, and are not for users."""
 
     weight_type: str
     result_: ResultT
@@ -102,15 +101,19 @@ class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
 
     def fit_problem(self, problem: Problem[ResultT]) -> Self:
         """Estimate, keep the result, and give its warnings."""
-        has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
-        is_wide = getattr(self, "n_features_in_", 0) > _WIDE
-        with nullcontext() if has_learner or is_wide else single_blas_thread():
+        with self.blas_limit():
             result = problem.estimate()
         self.adopt(result, problem.weights)
         for message, category in self.result_.diagnostics:
             if category is not None:
                 warn(message, category, stacklevel=3)
         return self
+
+    def blas_limit(self) -> AbstractContextManager[Any]:
+        """One thread, unless a user's learner or a wide X may gain from more."""
+        has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
+        is_wide = getattr(self, "n_features_in_", 0) > _WIDE
+        return nullcontext() if has_learner or is_wide else single_blas_thread()
 
     def adopt(self, result: ResultT, weights: Weights) -> None:
         """Become the fitted estimator of a result that was estimated under ``weights``."""

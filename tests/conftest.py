@@ -41,3 +41,8 @@ def lalonde():
 def close_figures():
     yield
     pyplot.close("all")
+
+
+@pytest.fixture(scope="session")
+def extensions_reference():
+    return _reference("extensions.json")

@@ -53,10 +53,20 @@ OPTIONS = [
         skselect.HeckmanRegressor(**OUTCOME),
         {**FITTING, **KINDS, "method": ["ml"], "if_fully_observed": ["ols"]},
     ),
+    (
+        skselect.HeckmanRegressor(**OUTCOME, method="ml", errors="t"),
+        {**SURVEY, "rho": [0.4], "alpha": [5.0]},
+    ),
     (skselect.HeckmanClassifier(**OUTCOME), {**FITTING, **KINDS, "if_fully_observed": ["ols"]}),
     (
         skselect.SwitchingRegressor("d", **OUTCOME),
-        {**FITTING, "method": ["ml"], "regimes": ["common"], "prediction": ["treated"]},
+        {
+            **FITTING,
+            "method": ["ml"],
+            "regimes": ["common"],
+            "treated_outcome_features": [["a"]],
+            "prediction": ["treated"],
+        },
     ),
     (skselect.InverseMillsTransformer(**OUTCOME), {**LEARNED, "if_fully_observed": ["zero"]}),
     (
@@ -126,6 +136,8 @@ def exercise(model, X, y, **metadata):
 def reason_to_refuse(model, options):
     if "rho" in options and getattr(model, "regimes", None) == "separate":
         return "regimes='common'"
+    if "treated_outcome_features" in options and "regimes" in options:
+        return "needs regimes='separate'"
     if "rho" in options and "degree" in options:
         return "only with degree=1"
     if "trim" in options and "support" in options:

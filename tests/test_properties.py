@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import skselect
 from skselect.datasets import make_roy
@@ -23,12 +25,16 @@ SELECTION = {"selection_features": ["a", "b", "z"], "outcome_features": ["a", "b
 ESTIMATORS = {
     "two-step": skselect.HeckmanRegressor(**SELECTION),
     "ml": skselect.HeckmanRegressor(**SELECTION, method="ml"),
+    "student": skselect.HeckmanRegressor(**SELECTION, method="ml", errors="t"),
     "classifier": skselect.HeckmanClassifier(**SELECTION),
     "mills": skselect.InverseMillsTransformer(**SELECTION),
     "observed only": skselect.ObservedOnly(LinearRegression()),
     "any learner": skselect.SelectionCorrectedRegressor(LinearRegression(), **SELECTION),
     "any classifier": skselect.SelectionCorrectedClassifier(
-        LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12), **SELECTION
+        make_pipeline(
+            StandardScaler(), LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
+        ),
+        **SELECTION,
     ),
     "held": skselect.HeckmanRegressor(rho=0.4, alpha=3.0),
     "switching": skselect.SwitchingRegressor("d", **SELECTION),

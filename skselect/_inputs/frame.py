@@ -187,3 +187,18 @@ def stack_rows(first: Any, second: Any) -> Any:
     if tables:
         return nw.concat(tables).to_native()
     return (sparse.vstack if sparse.issparse(first) else np.concatenate)([first, second])
+
+
+def with_constant_columns(X: TableLike, columns: list[int]) -> TableLike:
+    """A copy in which some columns hold one value, so that any model of X must do without them."""
+    frame = Frame(X)
+    if frame.table is not None:
+        series = [frame.table.get_column(frame.labels[j]) for j in columns]
+        first = np.zeros(frame.n_rows, dtype=np.intp)
+        return frame.table.with_columns(own.drop_nulls()[first] for own in series).to_native()
+    if sparse.issparse(frame.container):
+        return frame.container @ sparse.diags(1.0 * ~np.isin(np.arange(frame.n_columns), columns))
+    copy = frame.container.copy()
+    for j in columns:
+        copy[:, j] = copy[frame.column(j).missing.argmin(), j]
+    return copy

@@ -1,11 +1,13 @@
 """Checks on constructor and function arguments."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._numerics.arrays import Array
 from .._typing import (
     SupportSpec,
 )
@@ -74,3 +76,23 @@ def read_rho(rho: float | None) -> float | None:
             f"rho must be None or a number from {-MOST_RHO} to {MOST_RHO}; got {rho!r}."
         )
     return float(rho)
+
+
+def read_grid(name: str, values: ArrayLike, low: float, high: float) -> Array:
+    """The distinct values, in order."""
+    grid = np.unique(np.ravel(values))
+    if grid.dtype.kind not in "iuf" or not (grid.size and low <= grid[0] and grid[-1] <= high):
+        raise ValueError(f"{name} must hold numbers from {low:g} to {high:g}; got {values!r}.")
+    return grid.astype(float)
+
+
+def outcome_position(names: Sequence[str] | None, outcome: str | int) -> int:
+    """Of an outcome that is given by its name or its position; ``names`` is None if y was 1-D."""
+    known = list(names or ())
+    if isinstance(outcome, str) and outcome in known:
+        return known.index(outcome)
+    if isinstance(outcome, numbers.Integral) and -max(len(known), 1) <= outcome < max(
+        len(known), 1
+    ):
+        return int(outcome) % max(len(known), 1)
+    raise ValueError(f"outcome must be a position or one of {known}; got {outcome!r}.")

@@ -44,12 +44,22 @@ class Unstandardised(Predictor):
 
 @dataclass(frozen=True)
 class NuisanceFit:
-    """A regression, and each training row predicted without itself."""
+    """A regression, and its predictions for the training rows, which are not overfitted."""
 
     predictor: Predictor
     held_out: Array  # (n_targets, n_rows)
     # Makes instruments for the first target, (k, n_rows), safe from the regression's shrinkage.
     purge: Callable[[Array], Array] = np.asarray
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a regression is for."""
+
+    for_new_rows: bool = False
+    # Leave-one-out fits give honest residuals. But beside the features they betray the row's own
+    # target, so they must not become a regressor.
+    for_residuals: bool = False
 
 
 class Nuisance(ABC):
@@ -59,10 +69,8 @@ class Nuisance(ABC):
     searched: Features  # those that the built-in regression has read
     chooses_terms = False  # on the rows that it then predicts
 
-    def fit(
-        self, targets: Array, weights: Weights, index: Array, *, for_new_rows: bool = False
-    ) -> NuisanceFit:
-        """The regression on the rows with weight. ``for_new_rows`` asks for a usable predictor.
+    def fit(self, targets: Array, weights: Weights, index: Array, request: Request) -> NuisanceFit:
+        """The regression on the rows with weight.
 
         ``targets`` is (n_targets, n_rows). They are standardised first, so that a penalty does not
         depend on their units. ``index`` is the selection index.
@@ -75,13 +83,13 @@ class Nuisance(ABC):
         scale = np.sqrt((targets - center) ** 2 @ share)[:, None]
         scale[scale <= 1e-14 * np.abs(center)] = 0.0  # constant but for rounding
         standard = (targets - center) / np.where(scale, scale, np.inf)
-        fit = self._fit(standard, weights, index, for_new_rows)
+        fit = self._fit(standard, weights, index, request)
         predictor = Unstandardised(fit.predictor, center, scale)
         return replace(fit, predictor=predictor, held_out=center + scale * fit.held_out)
 
     @abstractmethod
     def _fit(
-        self, targets: Array, weights: Weights, index: Array, for_new_rows: bool
+        self, targets: Array, weights: Weights, index: Array, request: Request
     ) -> NuisanceFit: ...
 
 
@@ -103,12 +111,12 @@ class LearnerNuisance(Nuisance):
         self.name = f"{type(learner).__name__}, cross-fitted"
         self.searched = Features((), (), frame.n_rows)
 
-    def _fit(
-        self, targets: Array, weights: Weights, index: Array, for_new_rows: bool
-    ) -> NuisanceFit:
+    def _fit(self, targets: Array, weights: Weights, index: Array, request: Request) -> NuisanceFit:
         rows, task = np.flatnonzero(weights.values), LearnerTask(self.learner, self.X, weights)
         folds, n_jobs = self.cross_fitting.folds(rows, None, weights), self.cross_fitting.n_jobs
-        learners, held_out = task.cross_fit(targets, folds, n_jobs, rows if for_new_rows else None)
+        learners, held_out = task.cross_fit(
+            targets, folds, n_jobs, rows if request.for_new_rows else None
+        )
         return NuisanceFit(LearnerPredictor(learners), held_out)
 
 
@@ -179,16 +187,16 @@ class BuiltInNuisance(Nuisance):
         self.values: ColumnValues = self.columns.read(frame)
         self.searched = self.values.searched
 
-    def _fit(
-        self, targets: Array, weights: Weights, index: Array, for_new_rows: bool
-    ) -> NuisanceFit:
+    def _fit(self, targets: Array, weights: Weights, index: Array, request: Request) -> NuisanceFit:
         ties = [*targets, *self.searched.columns()]
         sample = Subsample.along(index, ties, weights, searched_size(weights))
         linear = LinearPart.learn(self.searched, index, sample)
         features, flexible, held_out = linear.appended_to(self.searched), None, 0 * targets
         specification = specify(features, targets, sample)
         if specification is not None:
-            flexible, held_out = fit_flexible(specification, features, targets, weights, None)
+            flexible, held_out = fit_flexible(
+                specification, features, targets, weights, None, request.for_residuals
+            )
         intercept = -(held_out @ weights.values / weights.values.sum())[:, None]
         held_out += intercept
         predictor = BuiltInPredictor(self.columns, linear, flexible, intercept)

@@ -1,10 +1,8 @@
 """Nearest-neighbour matching."""
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.options import check_choice, check_count, check_number
-from .._numerics.arrays import Array, expand_ranges, run_lengths
 from .._typing import (
     ColumnSpec,
     CrossValidator,
@@ -14,11 +12,9 @@ from .._typing import (
 )
 from ..tables import Table
 from ._base import Matcher
-from ._matching import MatchingDirection
 from ._neighbor_rule import NeighborRule, neighbors_found
+from ._pairs import weighted_pairs
 from ._result import MatchingResult
-
-MAX_PAIRS = 50_000_000
 
 
 class NearestNeighborMatcher(Matcher):
@@ -180,38 +176,11 @@ class NearestNeighborMatcher(Matcher):
         weight or shares too few matches with rows of the same score.
         """
         check_is_fitted(self)
-        matched = self.result_.matched
-        parts = [
-            _row_pairs(direction, scale * matched.n_matched)
-            for direction, scale in zip(matched.directions, matched.scales, strict=True)
-        ]
-        rows, matches, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-        order = np.lexsort([matches, rows])
-        columns = {"row": rows[order], "match": matches[order], "weight": weights[order]}
-        return Table("Matched pairs", ("pair",), list(zip(range(len(order)))), columns)
+        rows, matches, weights = weighted_pairs(self.result_.matched)
+        columns = {"row": rows, "match": matches, "weight": weights}
+        return Table("Matched pairs", ("pair",), list(zip(range(len(rows)))), columns)
 
 
 def _rule_of(result: MatchingResult) -> NeighborRule:
     assert isinstance(result.setup.rule, NeighborRule)
     return result.setup.rule
-
-
-def _row_pairs(direction: MatchingDirection, scale: float) -> tuple[Array, Array, Array]:
-    """Each pair of points as all pairs of their rows: the row, its match and their weight."""
-    targets, sources = direction.targets, direction.donors.imputer.sources
-    target_rows = run_lengths(targets.starts, len(targets.rows))
-    source_rows = run_lengths(sources.starts, len(sources.rows))
-    n_pairs = direction.matches.n_row_pairs(target_rows[direction.supported], source_rows)
-    if n_pairs > MAX_PAIRS:
-        raise ValueError(
-            f"The matches make {n_pairs:,.0f} pairs, more than the limit of {MAX_PAIRS:,}. Use "
-            "weights_ instead."
-        )
-    target, source, share = direction.matches.pairs()
-    target = direction.supported[target]
-    pair, step = expand_ranges(np.zeros_like(target), target_rows[target] * source_rows[source])
-    row, match = np.divmod(step, source_rows[source][pair])
-    row, match = row + targets.starts[target][pair], match + sources.starts[source][pair]
-    per_unit = scale * direction.share[target] * share / sources.points.weight[source]
-    weight = per_unit[pair] * targets.weight[row] * sources.weight[match]
-    return targets.rows[row], sources.rows[match], weight

@@ -5,6 +5,7 @@ the numbers it shows and has ``ax_``, ``figure_`` and ``plot(ax=None)``.
 """
 
 from ._effects import BootstrapDisplay, DecompositionDisplay, EffectDisplay, SensitivityDisplay
+from ._hidden_selection import HiddenSelectionDisplay
 from ._matching import BalanceDisplay, BandwidthDisplay, OverlapDisplay
 from ._selection import CoefficientDisplay, RhoProfileDisplay
 
@@ -15,6 +16,7 @@ __all__ = [
     "CoefficientDisplay",
     "DecompositionDisplay",
     "EffectDisplay",
+    "HiddenSelectionDisplay",
     "OverlapDisplay",
     "RhoProfileDisplay",
     "SensitivityDisplay",

@@ -1,5 +1,7 @@
 """Signs that a selection model's correction cannot be trusted."""
 
+import numpy as np
+
 from .._diagnostics import Diagnostic, quoted
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
@@ -63,9 +65,13 @@ def misfit_diagnostics(normality: HypothesisTest, weights: Weights) -> list[Diag
     return [Diagnostic(message, IdentificationWarning)]
 
 
+def least_supported(probability: Array, weights: Weights) -> float:
+    """A fiftieth of the average probability of being seen."""
+    return _RARE * float(np.average(probability, weights=weights.values))
+
+
 def supported_rows(probability: Array, weights: Weights) -> Array:
-    """False where the probability of being seen is under a fiftieth of its average."""
-    return probability >= _RARE * (weights.values @ probability) / weights.values.sum()
+    return probability >= least_supported(probability, weights)
 
 
 def overlap_diagnostics(is_supported: Array, weights: Weights, state: str) -> list[Diagnostic]:

@@ -20,7 +20,7 @@ _SEARCH_ROWS_PER_PARAMETER = 30
 _BOUNDARY_MARGIN = 1.92
 _NEAR_BOUNDARY = BOUNDARY - 1.5  # |ρ| = 0.99997, where steps stall before reaching the bound
 _SAME_MAXIMUM = 0.01  # climbs that end this close in atanh(ρ) found one maximum
-_WALK_TOLERANCE = 1e-3  # for the last step along a profile, which leaves about its square
+_WALK_TOLERANCE = 4e-3  # for the last step along a profile, which leaves about its square
 
 
 @dataclass(frozen=True)

@@ -21,18 +21,21 @@ def walk_profile(
     others = free.copy()
     others[position] = False
     axis = np.eye(len(origin))[position]
-    params, tangent = origin, axis
+    params, tangent, bend = origin, None, 0 * axis
     for value in grid:
-        # Follow the ridge's tangent; if that leaves the parameter space, move ρ alone.
-        for direction in (tangent, axis):
-            start = params + (value - params[position]) * direction
+        # Follow the ridge's curve; if that leaves the parameter space, move ρ alone.
+        step = value - params[position]
+        for direction in (axis,) if tangent is None else (tangent + step / 2 * bend, axis):
+            start = params + step * direction
             point = maximize(objective, start, others, threshold=threshold, max_iter=25)
             if point.converged:
                 break
-        params, information = point.params, point.last.information
-        tangent = axis
+        params, information, previous = point.params, point.last.information, tangent
+        tangent, bend = None, 0 * axis
         if point.converged:
             tangent = axis - invert(information, others) @ information[position]
+            if previous is not None:
+                bend = (tangent - previous) / step
         yield point
 
 

@@ -95,3 +95,18 @@ def test_profile_peaks_at_the_estimate(model, make):
     data = make(1000, random_state=0)
     display = plots.RhoProfileDisplay.from_estimator(model.fit(data.X, data.y), data.X, data.y)
     assert 0 <= model.log_likelihood_ - display.log_likelihood.max() < 0.1
+
+
+def test_hidden_selection_shows_where_the_conclusion_turns():
+    data, loans = make_matching(600, random_state=0), make_credit(1000, random_state=0)
+    matcher = PropensityMatcher(0).fit(data.X, data.y)
+    model = HeckmanClassifier(outcome_features=[0, 1, 2]).fit(loans.X, loans.y)
+    for display in (
+        plots.HiddenSelectionDisplay.from_estimator(
+            matcher, data.X, data.y, benchmarks={"$a_$": 1}
+        ),
+        plots.HiddenSelectionDisplay.from_estimator(model, loans.X, loans.y),
+    ):
+        display.figure_.canvas.draw()
+        at_turn = np.interp(display.marks["turns"], display.x, display.bounds[0])
+        assert at_turn == pytest.approx(display.null, abs=0.005)

@@ -63,8 +63,10 @@ def fit_flexible(
     y: Array,
     weights: Weights,
     strata: Array | None,
+    leave_out: bool = True,
 ) -> tuple[FlexibleFit, Array]:
-    """The fit to the rows with weight, and each row's prediction without its own outcome.
+    """The fit to the rows with weight, and each row's prediction; with ``leave_out``, that is made
+    without its own outcome.
 
     ``y`` and the predictions are (n_outcomes, n_rows).
     """
@@ -72,8 +74,10 @@ def fit_flexible(
     within = WeightedStrata(weights.values, strata)
     moments = Moments.measure(terms.blocks(features, used), len(terms.terms), y, within)
     ridge = moments.solve(specification.penalty * independent_unit(weights))
-    fitted, stretch = ridge.left_out(terms.blocks(features, used), moments.y, weights.leaving)
-    for rows, values in terms.blocks(features, np.flatnonzero(weights.values == 0)):
+    is_left_out = (weights.values > 0) & leave_out
+    blocks = terms.blocks(features, np.flatnonzero(is_left_out))
+    fitted, stretch = ridge.left_out(blocks, moments.y, weights.leaving)
+    for rows, values in terms.blocks(features, np.flatnonzero(~is_left_out)):
         fitted[:, rows] = ridge.coef @ values
     return FlexibleFit(specification, ridge, stretch), fitted
 

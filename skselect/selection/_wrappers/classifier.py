@@ -12,6 +12,7 @@ from ..._inputs.frame import Frame
 from ..._inputs.targets import read_binary_outcome, read_labels
 from ..._inputs.weights import read_weights
 from ..._models.flexible.calibration import Calibration
+from ..._models.nuisance import NuisanceFit, Request
 from ..._numerics.arrays import Array
 from ..._numerics.normal import mills
 from ..._typing import (
@@ -65,10 +66,8 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
     def estimate(self, resample: Resample[ClassifierResult] | None = None) -> ClassifierResult:
         inputs, weights = self.inputs, self.weights
         first = FirstStage.fit(inputs, weights)
-        index, rows, used = first.score.index, first.rows, np.flatnonzero(weights.values)
-        center_fit = inputs.nuisance.fit(index[None], weights, index, for_new_rows=True)
+        index, rows, (center_fit, errors) = first.score.index, first.rows, first.center()
         [center], predictor = center_fit.held_out, center_fit.predictor
-        errors = SelectedErrors.learn((index - center)[used], weights.values[used])
         ratio = mills(index[rows])
         unexplained = unexplained_share(
             ratio, ratio - errors.mean(center[rows]), weights.values[rows]
@@ -92,16 +91,12 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
     def _estimate_rho(
         self, first: FirstStage, errors: SelectedErrors, center: Array
     ) -> tuple[Estimate, list[Diagnostic]]:
-        """q is a nuisance fit's held-out prediction of the label, calibrated."""
         if self.inputs.rho is not None:
             return Estimate(self.inputs.rho), []
         nuisance, index, rows = self.inputs.nuisance, first.score.index, first.rows
         labels, weights = self.inputs.y == 1, first.selected_weights
-        fit = nuisance.fit(1.0 * labels[None], weights, index)
-        [score] = fit.held_out
-        calibration = Calibration.learn(score, nuisance.searched, labels, weights)
-        selected_index = calibration.index(score, nuisance.searched)
-        by_row = (selected_index, center, index, labels, weights.values)
+        fit = nuisance.fit(1.0 * labels[None], weights, index, Request())
+        by_row = (calibrated_index(first, fit), center, index, labels, weights.values)
         likelihood = LabelLikelihood(errors, *(values[rows] for values in by_row))
         best = likelihood.estimate(lambda lever: fit.purge(first.on_all_rows(lever[None]))[0, rows])
         rho, is_inside = float(np.tanh(best.atanh_rho)), best.is_inside
@@ -119,6 +114,13 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
     def _observed_labels(self, frame: Frame, y: TargetLike) -> tuple[Array, Array]:
         classes, codes = read_labels(y, frame.n_rows)
         return codes >= 0, classes[codes]
+
+
+def calibrated_index(first: FirstStage, fit: NuisanceFit) -> Array:
+    """Φ⁻¹(q) for every row, from a nuisance fit's predictions of the label."""
+    [score], columns = fit.held_out, first.inputs.nuisance.searched
+    calibration = Calibration.learn(score, columns, first.inputs.y == 1, first.selected_weights)
+    return calibration.index(score, columns)
 
 
 def _without_probabilities(learner: Learner) -> ValueError:

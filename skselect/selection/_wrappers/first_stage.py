@@ -11,7 +11,7 @@ from ..._inputs.frame import Frame
 from ..._inputs.learner_input import LearnerInput
 from ..._models.fit_params import FitParams, with_prepared_validation
 from ..._models.learners import fit_on_rows
-from ..._models.nuisance import Nuisance
+from ..._models.nuisance import Nuisance, NuisanceFit, Request
 from ..._models.probability_fit import IndexFit, ProbabilityInput
 from ..._numerics.arrays import Array, weighted_sd
 from ..._numerics.variance import variances
@@ -22,6 +22,7 @@ from .._equations import is_fully_observed
 from .._estimates import Estimate
 from .._selection_score import SelectionScore
 from .._summary import HELD_RHO
+from .label_shift import SelectedErrors
 
 _WEAK = 0.05  # share of λ's variance that the outcome features leave
 
@@ -88,16 +89,16 @@ class FirstStage:
         params = with_prepared_validation(inputs.fit_params, prepare)
         return fit_on_rows(inputs.learner, inputs.X, target, self.weights, self.rows, params)
 
-    def influence(self, own: Array, through_index: Array) -> Array:
-        """Every row's influence on some estimates, (k, n_rows), which allows for this stage.
+    def center(self) -> tuple[NuisanceFit, SelectedErrors]:
+        """The selection index's regression on the outcome features, and what that leaves."""
+        index, weight = self.score.index, self.weights.values
+        fit = self.inputs.nuisance.fit(index[None], self.weights, index, Request(for_new_rows=True))
+        return fit, SelectedErrors.learn((index - fit.held_out[0])[weight > 0], weight[weight > 0])
 
-        The arguments are on ``rows``: the influence through the outcome, and the derivatives in the
-        selection index.
-        """
-        total, through = self.on_all_rows(own), self.score.fit.influence
-        if through is not None:
-            total += through.through_index(self.on_all_rows(through_index))
-        return total
+    def through_selection(self, in_index: Array) -> Array | float:
+        """From derivatives in the rows' index, (k, n_rows), to influences through its model."""
+        through = self.score.fit.influence
+        return 0.0 if through is None else through.through_index(in_index)
 
     def on_all_rows(self, values: Array) -> Array:
         """From (k, len(rows)) to (k, n_rows), with 0 elsewhere."""
@@ -106,7 +107,9 @@ class FirstStage:
         return spread
 
     def standard_errors(self, own: Array, through_index: Array) -> Array:
-        return np.sqrt(variances(self.influence(own, through_index), self.weights))
+        """From the influences of ``rows`` through their outcomes, and through their index."""
+        influence = self.on_all_rows(own) + self.through_selection(self.on_all_rows(through_index))
+        return np.sqrt(variances(influence, self.weights))
 
     def shared_fields(self, unexplained: float, diagnostics: list[Diagnostic]) -> dict[str, Any]:
         """Those of :class:`WrapperResult` but the learner and the estimates.

@@ -51,6 +51,7 @@ class SelectedErrors:
 
     centers: tuple[float, float]
     mass: Array  # (len(_U), _N_CENTERS); each column sums to 1
+    chances: Array  # (_N_CENTERS,) of selection
 
     @classmethod
     def learn(cls, residual: Array, weight: Array) -> "SelectedErrors":
@@ -63,7 +64,12 @@ class SelectedErrors:
         area = np.append(0.0, np.cumsum(np.diff(knots) * np.cumsum(share)))
         chance = np.diff(np.interp(centers[:, None] + _U_EDGES, knots, area), axis=1).T
         mass = density(_U)[:, None] * chance
-        return cls((centers[0], centers[-1]), mass / mass.sum(axis=0))
+        chances = mass.sum(axis=0)
+        return cls((centers[0], centers[-1]), mass / chances, chances)
+
+    def chance(self, center: Array) -> Array:
+        """The probability of selection at each ā."""
+        return np.interp(center, np.linspace(*self.centers, _N_CENTERS), self.chances)
 
     def mean(self, center: Array) -> Array:
         """E[u], which is the mean Mills ratio, at each ā."""

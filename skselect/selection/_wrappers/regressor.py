@@ -11,6 +11,7 @@ from ..._inputs.frame import Frame
 from ..._inputs.options import check_count
 from ..._inputs.targets import read_outcome
 from ..._inputs.weights import read_weights
+from ..._models.nuisance import Request
 from ..._numerics.arrays import Array
 from ..._numerics.normal import mills
 from ..._pipelines import refuse_frozen
@@ -108,7 +109,9 @@ class RegressorProblem(WrapperProblem[RegressorResult]):
         pilot = np.zeros(self.degree) if pilot is None else pilot
         powers = mills(index) ** np.arange(1, self.degree + 1)[:, None]
         targets = np.vstack([self.inputs.y - pilot @ powers, powers])
-        fit = self.inputs.nuisance.fit(targets, first.selected_weights, index)
+        fit = self.inputs.nuisance.fit(
+            targets, first.selected_weights, index, Request(for_residuals=True)
+        )
         residuals, weight = targets - fit.held_out, self.weights.values[rows]
         residuals[0] += pilot @ residuals[1:]
         return PartialResiduals.of(

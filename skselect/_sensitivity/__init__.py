@@ -1,0 +1,1 @@
+"""How far an estimate would move if its untestable assumption failed."""
