@@ -1,13 +1,16 @@
 """scikit-learn estimators that measure and correct selection bias."""
 
 from . import datasets, exceptions, metrics, model_selection, plots
+from ._compare import compare
 from ._numerics.hypothesis_tests import HypothesisTest
 from ._resampling.bootstrap import BootstrapResult, bootstrap
 from ._sensitivity.confounder import ConfounderSensitivity
 from ._sensitivity.function import sensitivity
 from ._sensitivity.rho_curve import RhoSensitivity
 from ._sensitivity.rosenbaum import RosenbaumBounds
-from .matching._decompose_bias import BiasDecomposition, decompose_bias
+from .matching._bias_result import BiasDecomposition
+from .matching._decompose_bias import decompose_bias
+from .matching._mahalanobis_matcher import MahalanobisMatcher
 from .matching._neighbor_matcher import NearestNeighborMatcher
 from .matching._propensity_matcher import PropensityMatcher
 from .selection._classifier import HeckmanClassifier
@@ -33,6 +36,7 @@ __all__ = [
     "InverseMillsTransformer",
     "LeeBounds",
     "LocalLinearRegressor",
+    "MahalanobisMatcher",
     "NearestNeighborMatcher",
     "ObservedOnly",
     "PropensityMatcher",
@@ -43,6 +47,7 @@ __all__ = [
     "SwitchingRegressor",
     "Table",
     "bootstrap",
+    "compare",
     "datasets",
     "decompose_bias",
     "exceptions",

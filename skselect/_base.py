@@ -6,6 +6,7 @@ arithmetic, and nothing that is done to the estimator later changes what its fit
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
@@ -23,6 +24,7 @@ from ._runtime import single_blas_thread, warn
 from ._typing import GroupsLike, TableLike, TargetLike, WeightsLike
 
 _WIDE = 200  # columns from which matrix products gain from BLAS threads
+_FORMULA_SPECS = ("features", "adjust")  # how the options that take a formula end
 _WAYS_OUT = {
     "sample_weight": "To count all rows alike, pass sample_weight=1.",
     "clusters": "To take the rows as independent, use a fit without them.",
@@ -40,6 +42,11 @@ class Result(ABC):
     @abstractmethod
     def statistic(self) -> float | Array:
         """What ``bootstrap`` records by default."""
+
+    @property
+    def statistic_names(self) -> Sequence[str] | None:
+        """A name for each entry of ``statistic``, if they have any."""
+        return None
 
     @property
     def converged(self) -> bool:
@@ -131,9 +138,12 @@ class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
             self._forget_fit()
             frame = Frame(X)
             record_columns(self, frame.container)
+            specs = [value for name, value in vars(self).items() if name.endswith(_FORMULA_SPECS)]
+            frame = frame.with_formulas(specs, getattr(self, "handle_unknown", None) == "ignore")
+            self._formulas_ = frame.formulas
         else:
             check_is_fitted(self)
-            frame = Frame(X)
+            frame = Frame(X, self._formulas_)
             check_columns(self, frame)
         return frame
 

@@ -55,3 +55,18 @@ def standard_error_text(weights: Weights, independent: str) -> str:
     if weights.clusters is not None:
         text = f"clustered, {weights.clusters.size:,} clusters"
     return text if weights.kind == "none" else f"{text}; {weights.kind} weights"
+
+
+def whole_if_near(count: float) -> float:
+    """An int, unless frequencies make the count fractional."""
+    return round(count) if abs(count - round(count)) < 1e-6 else float(count)
+
+
+def count_of(weights: Weights, rows: Array) -> float:
+    """The number of observations in the masked rows."""
+    return whole_if_near(float(weights.counts @ rows))
+
+
+def count_fact(weights: Weights, rows: Array) -> float | str:
+    """For a summary: a number, unless sampling weights call for more."""
+    return count_text(weights, rows) if weights.kind == "sampling" else count_of(weights, rows)

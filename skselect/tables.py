@@ -1,11 +1,9 @@
 """The one table type."""
 
-import html
 import numbers
-import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from scipy.special import stdtr, stdtrit
 from ._extras import require
 from ._numerics.arrays import Array
 from ._pickling import VersionedPickle
+from ._table_formats import Layout, as_html, as_latex, as_markdown, as_text
 
 __all__ = ["Table"]
 
@@ -39,6 +38,11 @@ class Table(VersionedPickle):
         Shown above the rows.
     notes : sequence of str
         Shown below the rows.
+    standard_errors : mapping of str to sequence
+        By column; shown in parentheses beneath its values. None leaves a cell blank, here and in
+        ``columns``.
+    marks : mapping of str to sequence of str
+        By column; shown after its values, such as stars.
     """
 
     title: str
@@ -47,17 +51,25 @@ class Table(VersionedPickle):
     columns: Mapping[str, Any]
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    standard_errors: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    marks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __getitem__(self, column: str) -> Array:
-        return np.asarray(self.columns[column])
+        values = np.asarray(self.columns[column])
+        return values.astype(float) if values.dtype == object else values
 
     def to_frame(self) -> Any:
         """The rows as a pandas DataFrame, with the facts and notes in its ``attrs``."""
         pandas = require("pandas", "pandas")
         labels = [[row[level] for row in self.index] for level in range(len(self.index_names))]
         index = pandas.MultiIndex.from_arrays(labels, names=self.index_names)
+        columns = {}
+        for name in self.columns:
+            columns[name] = self[name]
+            if name in self.standard_errors:
+                columns[f"{name} std_error"] = np.array(self.standard_errors[name], dtype=float)
         frame = pandas.DataFrame(
-            {name: self[name] for name in self.columns},
+            columns,
             index=index if index.nlevels > 1 else index.get_level_values(0),
         )
         # Parquet stores attrs as JSON.
@@ -65,76 +77,55 @@ class Table(VersionedPickle):
         frame.attrs = {"facts": facts, "notes": list(self.notes)}
         return frame
 
-    def _rows(self) -> list[list[str]]:
-        """Cells as text. A group's heading is a row of one cell."""
-        rows, group = [], None
-        for i, labels in enumerate(self.index[:_MOST_SHOWN]):
-            if len(labels) > 1 and labels[0] != group:
-                group = labels[0]
-                rows.append([_text(group)])
-            cells = [_cell(name, values[i]) for name, values in self.columns.items()]
-            rows.append([_text(labels[-1]), *cells])
-        hidden = len(self.index) - _MOST_SHOWN
-        if hidden > 0:
-            rows.append([f"... and {hidden:,} more rows; see to_frame()"])
-        return rows
+    def to_html(self) -> str:
+        """The table as HTML, with all text escaped."""
+        return as_html(self._layout(_MOST_SHOWN))
+
+    def to_latex(self, title: str | None = None, label: str | None = None) -> str:
+        """A ``table`` environment that needs no package, with all text escaped.
+
+        ``title`` replaces the caption, and ``label`` is for ``\\ref``.
+        """
+        layout = self._layout()
+        return as_latex(layout if title is None else replace(layout, title=_text(title)), label)
+
+    def to_markdown(self) -> str:
+        """A pipe table, with all text escaped."""
+        return as_markdown(self._layout())
 
     def __repr__(self) -> str:
-        indent = "  " * (len(self.index_names) - 1)
-        rows = [[self.index_names[-1], *map(_text, self.columns)]]
-        rows += [[indent + row[0], *row[1:]] if row[1:] else row for row in self._rows()]
-        widths = [max(map(len, cells)) for cells in zip(*(r for r in rows if r[1:]), strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in rows
-        ]
-        rule, wrap = "-" * (sum(widths) + 2 * len(widths) - 2), max(sum(widths), 88)
-        label_width = max(map(len, self.facts), default=0) + 2
-        facts = [
-            textwrap.fill(
-                label.ljust(label_width) + _text(value), wrap, subsequent_indent=" " * label_width
-            )
-            for label, value in self.facts.items()
-        ]
-        notes = [textwrap.fill("* " + _text(n), wrap, subsequent_indent="  ") for n in self.notes]
-        return "\n".join(
-            [_text(self.title), *facts, rule, lines[0], rule, *lines[1:], rule, *notes]
-        )
+        return as_text(self._layout(_MOST_SHOWN))
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    def to_html(self) -> str:
-        """The table as HTML, with all text escaped."""
-
-        def tag(name: str, text: object, style: str, span: int = 1) -> str:
-            style = f"padding:2px 10px;{style}"
-            return f'<{name} colspan="{span}" style="{style}">{html.escape(_text(text))}</{name}>'
-
-        def table(rows: list[str]) -> str:
-            body = "".join(f"<tr>{row}</tr>" for row in rows)
-            return f'<table style="border-collapse:collapse;margin:6px 0">{body}</table>'
-
-        left, right, rule = "text-align:left;", "text-align:right;", "border-bottom:1px solid gray;"
-        rows = [tag("th", self.index_names[-1], left + rule)]
-        rows[0] += "".join(tag("th", name, right + rule) for name in self.columns)
-        label_style = left + "padding-left:24px" if len(self.index_names) > 1 else left
-        for label, *cells in self._rows():
-            numbers = "".join(
-                tag("td", c, right + "font-variant-numeric:tabular-nums") for c in cells
-            )
-            heading = tag("th", label, left, len(self.columns) + 1)
-            rows.append(tag("td", label, label_style) + numbers if cells else heading)
-        facts = [
-            tag("td", k, left + "opacity:.7") + tag("td", v, left) for k, v in self.facts.items()
-        ]
-        notes = "".join(f"<li>{html.escape(_text(note))}</li>" for note in self.notes)
-        # The classes stop notebooks from reading a $ in a column's name as mathematics.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">'
-            f"<strong>{html.escape(self.title)}</strong>{table(facts)}{table(rows)}"
-            f'<ul style="font-size:90%">{notes}</ul></div>'
+    def _layout(self, most_rows: int | None = None) -> Layout:
+        rows, group = [], None
+        for i, labels in enumerate(self.index[:most_rows]):
+            if len(labels) > 1 and labels[0] != group:
+                group = labels[0]
+                rows.append([_text(group)])
+            rows += self._lines(i)
+        if most_rows is not None and len(self.index) > most_rows:
+            rows.append([f"... and {len(self.index) - most_rows:,} more rows; see to_frame()"])
+        return Layout(
+            title=_text(self.title),
+            header=list(map(_text, (self.index_names[-1], *self.columns))),
+            rows=rows,
+            facts={_text(label): _text(value) for label, value in self.facts.items()},
+            notes=list(map(_text, self.notes)),
+            is_grouped=len(self.index_names) > 1,
         )
+
+    def _lines(self, i: int) -> list[list[str]]:
+        """A row's values and, if it has any, its standard errors."""
+        values, errors = [_text(self.index[i][-1])], [""]
+        for name, column in self.columns.items():
+            se = self.standard_errors[name][i] if name in self.standard_errors else None
+            mark = self.marks[name][i] if name in self.marks else ""
+            values.append(_cell(column[i], name, *map(str, self.index[i][:-1])) + mark)
+            errors.append("" if se is None else f"({format_number(se)})")
+        return [values, errors] if any(errors) else [values]
 
 
 class ShownAsSummary(ABC):
@@ -167,8 +158,11 @@ def _text(value: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-def _cell(column: str, value: float) -> str:
+def _cell(value: float | None, column: str, group: str = "") -> str:
+    if value is None:
+        return ""
     decimals = {"z": 2, "p_value": 3}.get(column, 1 if column.startswith("percent") else None)
+    decimals = 3 if group.startswith("p-value") else decimals
     return _text(value) if decimals is None or np.isnan(value) else f"{value:,.{decimals}f}"
 
 
@@ -178,12 +172,12 @@ def critical_value(df: float) -> float:
 
 
 def inference_columns(
-    estimate: ArrayLike, standard_error: ArrayLike, df: float
+    estimate: ArrayLike, standard_error: ArrayLike, df: float | Array
 ) -> dict[str, Array]:
     """Estimates with tests of 0 and 95% intervals, by Student's t; normal if ``df`` is infinite."""
     estimate, standard_error = np.asarray(estimate, float), np.asarray(standard_error, float)
     z = estimate / np.where(standard_error > 0, standard_error, np.nan)
-    margin = critical_value(df) * standard_error
+    margin = stdtrit(df, 0.975) * standard_error
     return {
         "estimate": estimate,
         "std_error": standard_error,

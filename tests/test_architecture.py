@@ -10,14 +10,14 @@ import skselect
 
 PACKAGE = Path(skselect.__file__).parent
 LAYERS = [
-    {"exceptions", "_extras", "_runtime"},
+    {"exceptions", "_extras", "_runtime", "_table_formats"},
     {"_numerics", "_pickling"},
     {"_typing", "_diagnostics"},
     {"_inputs", "_pipelines", "tables"},
     {"_base", "_models", "datasets"},
     {"_resampling", "smoothing", "model_selection"},
     {"selection", "matching"},
-    {"metrics", "_sensitivity"},
+    {"metrics", "_sensitivity", "_compare"},
     {"plots"},
     {"__init__"},
 ]

@@ -118,6 +118,10 @@ class TreatedNeighbors(Treated, skselect.NearestNeighborMatcher):
     wiring = TreatedMatcher.wiring
 
 
+class TreatedMahalanobis(Treated, skselect.MahalanobisMatcher):
+    wiring = {"features": [-1], "adjust": slice(1, -1)}
+
+
 class SummedSmoother(Adapter, skselect.LocalLinearRegressor):
     def _extended(self, X):
         return X.sum(axis=1, keepdims=True, dtype=float)
@@ -144,6 +148,7 @@ CHECKED = [
     TreatedSwitching(0, regimes="common"),
     TreatedMatcher(0, weight_type="frequency"),
     TreatedNeighbors(0, weight_type="frequency"),
+    TreatedMahalanobis(0, weight_type="frequency"),
     SummedSmoother(weight_type="frequency"),
 ]
 
@@ -165,7 +170,7 @@ def expected_failures(estimator):
         for kind in ("dense", "sparse"):
             check = f"check_sample_weight_equivalence_on_{kind}_data"
             failures[check] = "with 30 features and 15 rows, the correction is not identified"
-    if isinstance(estimator, TreatedMatcher | TreatedNeighbors):
+    if isinstance(estimator, TreatedMatcher | TreatedNeighbors | TreatedMahalanobis):
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         failures |= dict.fromkeys(checks, "fit_transform leaves a row's own outcome out")
         if is_oldest:

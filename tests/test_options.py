@@ -84,6 +84,20 @@ OPTIONS = [
             "replace": [False],
             "caliper": [0.1],
             "variance_neighbors": [2],
+            "optimal": [True],
+        },
+    ),
+    (
+        skselect.MahalanobisMatcher("d"),
+        {
+            **{name: MATCHING[name] for name in ("estimand", "adjust", "exact", "two outcomes")},
+            **SURVEY,
+            "n_neighbors": [3],
+            "replace": [False],
+            "optimal": [True],
+            "caliper": [{"a": 0.2}],
+            "outcome_model": ["auto"],
+            "variance_neighbors": [2],
         },
     ),
 ]
@@ -144,8 +158,10 @@ def reason_to_refuse(model, options):
         return "applies to support='density' only"
     if options.get("bandwidth") == "plugin" and ("degree" in options or "exact" in options):
         return "use 'cv'"
-    if "replace" in options and options.get("estimand") == "ate":
+    if options.keys() & {"replace", "optimal"} and options.get("estimand") == "ate":
         return "needs replace=True"
+    if options.keys() >= {"optimal", "sample_weight", "weight_type"}:
+        return "whole-number frequencies"
     if "variance_neighbors" in options and "clusters" in options:
         return "takes the rows as independent"
 

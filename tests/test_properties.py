@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler
 
 import skselect
 from skselect.datasets import make_roy
@@ -32,7 +32,7 @@ ESTIMATORS = {
     "any learner": skselect.SelectionCorrectedRegressor(LinearRegression(), **SELECTION),
     "any classifier": skselect.SelectionCorrectedClassifier(
         make_pipeline(
-            StandardScaler(), LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
+            MaxAbsScaler(), LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
         ),
         **SELECTION,
     ),
@@ -47,6 +47,9 @@ ESTIMATORS = {
     ),
     "neighbours": skselect.NearestNeighborMatcher("d", n_neighbors=3, variance_neighbors=2),
     "greedy": skselect.NearestNeighborMatcher("d", replace=False, caliper=0.3),
+    "optimal": skselect.NearestNeighborMatcher("d", optimal=True, caliper=0.3),
+    "mahalanobis": skselect.MahalanobisMatcher("d", n_neighbors=2, outcome_model="linear"),
+    "mahalanobis pairs": skselect.MahalanobisMatcher("d", optimal=True, exact=["b"]),
 }
 every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
 seeds = st.integers(0, 10_000)

@@ -173,8 +173,9 @@ def test_few_clusters_warn_and_a_column_can_name_them(name):
     assert_allclose(*(getattr(fit, se) for fit in fits))
     if hasattr(model, "summary"):
         table = fits[0].summary()
-        margin = table["upper_95"][0] - table["estimate"][0]
-        assert margin == pytest.approx(stats.t(7).ppf(0.975) * table["std_error"][0])
+        row = -1 if table.index[0][-1] == "rho" else 0  # whose interval is not symmetric
+        margin = table["upper_95"][row] - table["estimate"][row]
+        assert margin == pytest.approx(stats.t(7).ppf(0.975) * table["std_error"][row])
 
 
 def test_tests_and_bootstrap_intervals_allow_for_the_number_of_clusters():

@@ -9,7 +9,9 @@ import narwhals as nw
 import numpy as np
 
 from .._numerics.arrays import Array
+from .quantities import QUANTITY_AS_TEXT
 
+MAX_LEVELS = 1000
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType")  # by name, as pandas is optional
 _TOO_WIDE_FOR_NUMPY = (nw.Decimal, nw.Int128, nw.UInt128)
@@ -89,6 +91,45 @@ class Column:
             return own.values
         place = {level: code for code, level in enumerate(levels)}
         return np.array([*(place.get(level, -2) for level in own.levels or ()), -1])[own.values]
+
+    def known_codes(self, levels: tuple[Any, ...], ignores_unknown: bool) -> Array:
+        """``codes_in``, but a value that is not among the levels is an error unless ignored."""
+        codes = self.codes_in(levels)
+        if not ignores_unknown and codes.min() == -2:
+            unseen = [level for level in self.coded().levels or () if level not in levels]
+            raise ValueError(
+                f"{self.label} has categories that fit did not see, such as {unseen[0]!r}. Group "
+                "rare levels, or set handle_unknown='ignore' in a selection model or in a "
+                "OneHotEncoder upstream."
+            )
+        return codes
+
+    def feature_levels(self) -> tuple[Any, ...] | None:
+        """The levels, if they are fit to be dummy-coded; None for numbers."""
+        levels, n_rows = self.levels, len(self.values)
+        if levels is None:
+            return None
+        if not self.is_declared:
+            self._refuse_quantities(levels)
+        if len(levels) > min(MAX_LEVELS, max(20, n_rows // 2)):
+            raise ValueError(
+                f"{self.label} has {len(levels):,} levels in {n_rows:,} rows, which looks like an "
+                f"ID (the limit is {MAX_LEVELS:,} levels, and one for every two rows). Leave it "
+                "out of the features, or group its levels."
+            )
+        if len(levels) < 2:  # it makes no dummy that could carry a missing value
+            self.require_complete()
+        return levels
+
+    def _refuse_quantities(self, levels: tuple[Any, ...]) -> None:
+        """Amounts, measures and dates would lose their order and size as dummies."""
+        self.refuse_objects()
+        found = [x for x in levels if not isinstance(x, str) or QUANTITY_AS_TEXT.fullmatch(x)]
+        if levels and 2 * len(found) >= len(levels) and self.is_text:
+            raise ValueError(
+                f"{self.label} holds numbers as text, such as {found[0]!r}. Convert it to "
+                "numbers, or give it a categorical dtype to get a dummy for each value."
+            )
 
     def require_complete(self) -> "Column":
         count = np.count_nonzero(self.missing)

@@ -1,6 +1,5 @@
 """Columns of X as numeric features: numbers as they are, categories as dummies."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,19 +12,7 @@ from .._numerics.features import Features
 from .column import Column
 from .frame import Frame
 
-MAX_LEVELS = 1000
 MAX_FEATURES = 5000
-_NUMBER = r"[-+−]?\s?(\d[\d,.'\s]*|\.\d+)(e[-+]?\d+)?"
-_CURRENCY = r"(?-i:[A-Z]{0,2}[$€£¥₹₩₽]|[A-Z]{3}\s)"
-_UNIT = r"((?<=\d)\s?(?!(st|nd|rd|th)\b)[^\d\s.,+\-()]{1,10}\.?)"  # "2nd" is a label
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    rf"(\d{{1,4}}[-/]\d\d?[-/]\d{{1,4}}|\d{{4}}[-/]\d\d|\d\d?[-\s]?{_MONTH}[-\s]?\d+"
-    rf"|{_MONTH}\s\d+(,?\s\d+)?|\d\d?:\d\d)([T\s:].*)?"
-)
-_QUANTITY_AS_TEXT = re.compile(
-    rf"\s*(\(?[-+−]?{_CURRENCY}?{_NUMBER}{_UNIT}?\)?|{_DATE})\s*", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -40,7 +27,7 @@ class Encoding:
     @classmethod
     def learn(cls, frame: Frame, columns: list[int], ignores_unknown: bool = False) -> "Encoding":
         is_numeric = frame.numeric is not None
-        levels = tuple(None if is_numeric else _levels(frame.column(j)) for j in columns)
+        levels = tuple(None if is_numeric else frame.column(j).feature_levels() for j in columns)
         names = tuple(frame.names[j] for j in columns)
         encoding = cls(tuple(columns), names, levels, ignores_unknown)
         if len(encoding.names) > MAX_FEATURES:
@@ -113,7 +100,7 @@ class Encoding:
         for run, levels in self._runs:
             if levels is not None:
                 pieces.append(_dummies(frame.column(run.start), levels, self.ignores_unknown))
-            elif frame.numeric is not None:
+            elif frame.is_matrix(run):
                 pieces.append(frame.numbers(run))
             else:
                 pieces += [frame.column(j).numbers()[:, None] for j in run]
@@ -157,45 +144,9 @@ class Encoding:
         )
 
 
-def _levels(column: Column) -> tuple[Any, ...] | None:
-    levels = column.levels
-    if levels is None:
-        return None
-    if not column.is_declared:
-        _refuse_quantities(column, levels)
-    n_rows = len(column.values)
-    if len(levels) > min(MAX_LEVELS, max(20, n_rows // 2)):
-        raise ValueError(
-            f"{column.label} has {len(levels):,} levels in {n_rows:,} rows, which looks like an ID "
-            f"(the limit is {MAX_LEVELS:,} levels, and one for every two rows). Leave it out of "
-            "the features, or group its levels."
-        )
-    if len(levels) < 2:  # it makes no dummy that could carry a missing value
-        column.require_complete()
-    return levels
-
-
-def _refuse_quantities(column: Column, levels: tuple[Any, ...]) -> None:
-    """Amounts, measures and dates would lose their order and size as dummies."""
-    column.refuse_objects()
-    found = [x for x in levels if not isinstance(x, str) or _QUANTITY_AS_TEXT.fullmatch(x)]
-    if levels and 2 * len(found) >= len(levels) and column.is_text:
-        raise ValueError(
-            f"{column.label} holds numbers as text, such as {found[0]!r}. Convert it to numbers, "
-            "or give it a categorical dtype to get a dummy for each value."
-        )
-
-
 def _dummies(column: Column, levels: tuple[Any, ...], ignores_unknown: bool) -> Array:
-    codes = column.codes_in(levels)
+    codes = column.known_codes(levels, ignores_unknown)
     dummies = (np.arange(1, len(levels))[:, None] == codes).T
-    if codes.min() >= 0:
-        return dummies
-    if codes.min() == -2 and not ignores_unknown:
-        unseen = [level for level in column.coded().levels or () if level not in levels]
-        raise ValueError(
-            f"{column.label} has categories that fit did not see, such as {unseen[0]!r}. Group "
-            "rare levels, or set handle_unknown='ignore' in a selection model or in a "
-            "OneHotEncoder upstream."
-        )
-    return np.where(codes[:, None] == -1, np.float32("nan"), dummies)
+    return (
+        dummies if codes.min() >= 0 else np.where(codes[:, None] == -1, np.float32("nan"), dummies)
+    )

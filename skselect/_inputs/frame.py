@@ -1,6 +1,8 @@
 """X in any container, read column by column without a copy."""
 
+import copy
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -17,22 +19,66 @@ from .._typing import (
     TableLike,
 )
 from .column import Column, as_array, read_column
+from .formula import Derived, Formula, is_formula
 
 MAX_DENSIFIED_VALUES = 500_000_000
 _COPIED_VALUES = 1 << 18  # below this, converting a whole frame beats visiting its columns
 
 
 class Frame:
-    """A table or a matrix, with its columns' names."""
+    """A table or a matrix, with its columns' names.
 
-    def __init__(self, X: TableLike) -> None:
-        self.native = X
+    The columns that ``formulas`` derive follow X's own, from position ``n_columns`` on.
+    """
+
+    def __init__(self, X: TableLike, formulas: tuple[Formula, ...] = ()) -> None:
+        self.native, self.formulas = X, formulas
         self.table = _as_table(X)
         self.array = _as_matrix(X) if self.table is None else None
         self.n_rows, self.n_columns = self.container.shape
         if self.n_rows == 0 or self.n_columns == 0:
             raise ValueError(f"X is empty: it has {self.n_rows} rows and {self.n_columns} columns.")
         self._columns: dict[int, Column] = {}
+        self._replaced: set[int] = set()
+        self._matrices: dict[str, Array] = {}  # by formula
+
+    def with_formulas(self, specs: Iterable[object], ignores_unknown: bool = False) -> "Frame":
+        """With those of the column specs that are formulas learnt from these rows."""
+        texts = dict.fromkeys(str(spec) for spec in specs if is_formula(spec))
+        if not texts:
+            return self
+        names = self.names[: self.n_columns]
+        new = [Formula.learn(text, names, self.column, ignores_unknown) for text in texts]
+        return Frame(self.native, (*self.formulas, *new))
+
+    def with_column(self, j: int, column: Column) -> "Frame":
+        """As if X held other values in one column."""
+        other = copy.copy(self)
+        kept = {i: own for i, own in self._columns.items() if i < self.n_columns}
+        vars(other).update(_columns=kept | {j: column}, _replaced=self._replaced | {j})
+        unmoved = [own.text for own in self.formulas if j not in own.data.needed]
+        vars(other).update(_matrices={k: v for k, v in self._matrices.items() if k in unmoved})
+        return other
+
+    @cached_property
+    def derived(self) -> list[tuple[Formula, Derived]]:
+        """A term that several formulas share stands once."""
+        found: dict[str, tuple[Formula, Derived]] = {}
+        for formula in self.formulas:
+            for term in formula.derived:
+                found.setdefault(term.name, (formula, term))
+        return list(found.values())
+
+    def has_derived(self, columns: Iterable[int]) -> bool:
+        return any(j >= self.n_columns for j in columns)
+
+    def sources(self, columns: Iterable[int]) -> list[int]:
+        """The columns of X that these are, or are derived from."""
+        parts = (
+            [j] if j < self.n_columns else self.derived[j - self.n_columns][1].sources
+            for j in columns
+        )
+        return list(dict.fromkeys(j for part in parts for j in part))
 
     @property
     def container(self) -> Any:
@@ -48,7 +94,8 @@ class Frame:
 
     @cached_property
     def names(self) -> list[str]:
-        return self.labels if self.has_names else [f"x{j}" for j in range(self.n_columns)]
+        own = self.labels if self.has_names else [f"x{j}" for j in range(self.n_columns)]
+        return own + [term.name for _, term in self.derived]
 
     @cached_property
     def numeric(self) -> Any:
@@ -63,7 +110,12 @@ class Frame:
         return matrix if matrix is not None and matrix.dtype.kind in "biuf" else None
 
     def take(self, mask: Array) -> "Frame":
-        return Frame(take_rows(self.container, np.flatnonzero(mask)))
+        return Frame(take_rows(self.container, np.flatnonzero(mask)), self.formulas)
+
+    def is_matrix(self, columns: range) -> bool:
+        """Whether :meth:`numbers` can give these columns."""
+        is_own = columns.stop <= self.n_columns and not any(j in columns for j in self._replaced)
+        return is_own and self.numeric is not None
 
     def numbers(self, columns: range) -> Array:
         """Adjacent columns of ``numeric``: a view, or a dense copy if it is sparse."""
@@ -88,7 +140,12 @@ class Frame:
 
     def _read(self, j: int, as_ids: bool) -> Column:
         data: Any
-        if self.table is not None:
+        if j >= self.n_columns:
+            formula, term = self.derived[j - self.n_columns]
+            if formula.text not in self._matrices:
+                self._matrices[formula.text] = formula.read(self.column)
+            data = self._matrices[formula.text][term.position]
+        elif self.table is not None:
             data = self.table.get_column(self.labels[j])
         else:
             data = (
@@ -189,16 +246,17 @@ def stack_rows(first: Any, second: Any) -> Any:
     return (sparse.vstack if sparse.issparse(first) else np.concatenate)([first, second])
 
 
-def with_constant_columns(X: TableLike, columns: list[int]) -> TableLike:
-    """A copy in which some columns hold one value, so that any model of X must do without them."""
+def with_columns_from(X: TableLike, columns: list[int], rows: Array) -> TableLike:
+    """A copy in which some columns have the values of other ``rows``."""
     frame = Frame(X)
     if frame.table is not None:
         series = [frame.table.get_column(frame.labels[j]) for j in columns]
-        first = np.zeros(frame.n_rows, dtype=np.intp)
-        return frame.table.with_columns(own.drop_nulls()[first] for own in series).to_native()
+        return frame.table.with_columns(own[rows] for own in series).to_native()
     if sparse.issparse(frame.container):
-        return frame.container @ sparse.diags(1.0 * ~np.isin(np.arange(frame.n_columns), columns))
-    copy = frame.container.copy()
-    for j in columns:
-        copy[:, j] = copy[frame.column(j).missing.argmin(), j]
-    return copy
+        is_moved = 1.0 * np.isin(np.arange(frame.n_columns), columns)
+        return frame.container @ sparse.diags(1 - is_moved) + frame.container[rows] @ sparse.diags(
+            is_moved
+        )
+    moved = frame.container.copy()
+    moved[:, columns] = moved[:, columns][rows]
+    return moved

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 
@@ -25,11 +26,25 @@ class LearnerInput:
         return cls(columns, tuple(frame.names[j] for j in columns))
 
     def read(self, frame: Frame) -> TableLike:
+        if frame.has_derived(self.columns):
+            return self._with_derived(frame)
         if frame.table is not None:
             return frame.table[:, self.columns].to_native()
         first, size = self.columns[0], len(self.columns)
         is_run = self.columns == list(range(first, first + size))  # a slice is much quicker
         return frame.container[:, slice(first, first + size) if is_run else self.columns]
+
+    def _with_derived(self, frame: Frame) -> TableLike:
+        if frame.table is None or not frame.has_names:
+            return np.column_stack([frame.column(j).numbers() for j in self.columns])
+        derived = [
+            nw.new_series(
+                frame.names[j], frame.column(j).values, backend=frame.table.implementation
+            )
+            for j in self.columns
+            if j >= frame.n_columns
+        ]
+        return frame.table.with_columns(derived)[:, list(self.column_names)].to_native()
 
 
 def preparation_advice(X: TableLike, learner: str) -> str | None:

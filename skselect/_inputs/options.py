@@ -86,7 +86,9 @@ def read_grid(name: str, values: ArrayLike, low: float, high: float) -> Array:
     return grid.astype(float)
 
 
-def outcome_position(names: Sequence[str] | None, outcome: str | int) -> int:
+def outcome_position(
+    names: Sequence[str] | None, outcome: str | int, parameter: str = "outcome"
+) -> int:
     """Of an outcome that is given by its name or its position; ``names`` is None if y was 1-D."""
     known = list(names or ())
     if isinstance(outcome, str) and outcome in known:
@@ -95,4 +97,4 @@ def outcome_position(names: Sequence[str] | None, outcome: str | int) -> int:
         len(known), 1
     ):
         return int(outcome) % max(len(known), 1)
-    raise ValueError(f"outcome must be a position or one of {known}; got {outcome!r}.")
+    raise ValueError(f"{parameter} must be a position or one of {known}; got {outcome!r}.")

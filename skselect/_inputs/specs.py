@@ -8,14 +8,18 @@ from .._diagnostics import quoted
 from .._typing import (
     ColumnSpec,
 )
+from .formula import is_formula
 from .frame import Frame
 
 
 def resolve_columns(spec: ColumnSpec, frame: Frame, parameter: str) -> list[int]:
-    """Positions named by a name, a position, a list of either, a slice, a mask or a callable."""
+    """Positions named by a name, a position, a list of either, a slice, a mask, a callable or a
+    formula."""
     everything = range(frame.n_columns)
     if spec is None:
         return list(everything)
+    if is_formula(spec):
+        return _formula_columns(str(spec), frame, parameter)
     if callable(spec):
         spec = spec(frame.container)
     if isinstance(spec, slice):
@@ -40,7 +44,18 @@ def resolve_features(
     spec: ColumnSpec, frame: Frame, parameter: str, treatment: int | None
 ) -> list[int]:
     """The same without the treatment's column, which is never a feature."""
-    return [j for j in resolve_columns(spec, frame, parameter) if j != treatment]
+    columns = [j for j in resolve_columns(spec, frame, parameter) if j != treatment]
+    if treatment in frame.sources(columns):
+        raise ValueError(f"{parameter} has a term that is made from the treatment.")
+    return columns
+
+
+def _formula_columns(text: str, frame: Frame, parameter: str) -> list[int]:
+    formula = next((own for own in frame.formulas if own.text == text), None)
+    if formula is None:
+        raise ValueError(f"{parameter} takes columns, not a formula; got {text!r}.")
+    place = {term.name: frame.n_columns + i for i, (_, term) in enumerate(frame.derived)}
+    return [term if isinstance(term, int) else place[term.name] for term in formula.terms]
 
 
 def resolve_column(spec: ColumnSpec, frame: Frame, parameter: str) -> int:
@@ -58,9 +73,14 @@ def _position(item: object, frame: Frame, parameter: str) -> int:
                 "strings. Pass such a DataFrame (in a Pipeline, call "
                 "set_output(transform='pandas')) or use positions."
             )
-        if item not in frame.names:
-            shown = quoted(frame.names)
-            raise ValueError(f"{parameter} names the column {item!r}, but X has only {shown}.")
+        if item not in frame.labels:
+            shown, hint = (
+                quoted(frame.labels),
+                " A formula starts with ~." * ("~" in item or "+" in item),
+            )
+            raise ValueError(
+                f"{parameter} names the column {item!r}, but X has only {shown}.{hint}"
+            )
         return frame.names.index(item)
     if not isinstance(item, numbers.Integral) or isinstance(item, bool):
         raise ValueError(f"{parameter} must hold column names or positions, not {item!r}.")

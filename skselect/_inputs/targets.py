@@ -107,3 +107,9 @@ def read_binary_outcome(y: TargetLike | None, weight: Array) -> tuple[Array, Arr
     if len(used) == 1:
         raise EstimationError("The observed rows of y hold one class only; two are needed.")
     return classes[used], np.where(codes < 0, np.nan, codes == used[1])
+
+
+def series_name(y: TargetLike | None) -> list[str] | None:
+    """The name of a series that has one, in a list."""
+    name = getattr(y, "name", None)
+    return [name] if isinstance(name, str) and name else None

@@ -50,6 +50,8 @@ class NuisanceFit:
     held_out: Array  # (n_targets, n_rows)
     # Makes instruments for the first target, (k, n_rows), safe from the regression's shrinkage.
     purge: Callable[[Array], Array] = np.asarray
+    # From mass to the c for which Σ mass · fitted = Σ c · target; 0 if they are not known.
+    target_weights: Callable[[Array], Array] = np.zeros_like
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Request:
     # Leave-one-out fits give honest residuals. But beside the features they betray the row's own
     # target, so they must not become a regressor.
     for_residuals: bool = False
+    # A target without noise calls for many terms, with which a noisy one would extrapolate wildly.
+    first_target_chooses_terms: bool = False
 
 
 class Nuisance(ABC):
@@ -192,7 +196,8 @@ class BuiltInNuisance(Nuisance):
         sample = Subsample.along(index, ties, weights, searched_size(weights))
         linear = LinearPart.learn(self.searched, index, sample)
         features, flexible, held_out = linear.appended_to(self.searched), None, 0 * targets
-        specification = specify(features, targets, sample)
+        searched = targets[:1] if request.first_target_chooses_terms else targets
+        specification = specify(features, searched, sample)
         if specification is not None:
             flexible, held_out = fit_flexible(
                 specification, features, targets, weights, None, request.for_residuals
@@ -200,12 +205,17 @@ class BuiltInNuisance(Nuisance):
         intercept = -(held_out @ weights.values / weights.values.sum())[:, None]
         held_out += intercept
         predictor = BuiltInPredictor(self.columns, linear, flexible, intercept)
+        fit = NuisanceFit(predictor, held_out)
+        if flexible is not None:
+            fit = replace(fit, target_weights=partial(flexible.weights_with_intercept, features))
         if not self.values.is_wide:
-            return NuisanceFit(predictor, held_out)
+            return fit
         regression = self._wide_regression(weights, sample)
         wide, rest = regression.fit(targets - held_out)
         purge = partial(regression.purged, rest[0])
-        return NuisanceFit(replace(predictor, wide=wide), held_out + rest, purge)
+        return NuisanceFit(
+            replace(predictor, wide=wide), held_out + rest, purge, fit.target_weights
+        )
 
     def _wide_regression(self, weights: Weights, sample: Subsample) -> WideRegression:
         """The searched columns come in again: their slopes took up part of the others' effects."""

@@ -43,12 +43,15 @@ class BootstrapResult(VersionedPickle, ShownAsSummary):
     n_clusters : int or None
         If clusters were drawn, their number G. Intervals then reach √(G / (G - 1)) times as far
         as Student's t on G - 1 degrees of freedom does, since few clusters vary too little.
+    names : tuple of str or None
+        The outcome or term of each entry, if the statistic is the default one.
     """
 
     estimate: float | Array
     distribution: Array
     n_failed: int
     n_clusters: int | None = None
+    names: tuple[str, ...] | None = None
 
     def _by_entry(self, function: Callable[[Array], Any], size: int) -> Array:
         """Apply to each entry's finite draws; the result is (size, *estimate's shape)."""
@@ -85,7 +88,7 @@ class BootstrapResult(VersionedPickle, ShownAsSummary):
         values = (self.estimate, self.standard_error, *self.confidence_interval())
         names = ("estimate", "std_error", "lower_95", "upper_95")
         columns = dict(zip(names, map(np.ravel, values), strict=True))
-        index = [(i,) for i in range(np.size(self.estimate))]
+        index = list(zip(self.names or range(np.size(self.estimate))))
         facts = {"resamples": len(self.distribution), "failed": self.n_failed}
         return Table("Bootstrap", ("entry",), index, columns, facts)
 
@@ -159,6 +162,7 @@ def bootstrap(
     bandwidth = getattr(final, "bandwidth", 0.0) if isinstance(final, Estimator) else 0.0
     if reselect_bandwidth and not np.iterable(bandwidth):
         raise ValueError("reselect_bandwidth=True needs bandwidth='cv', 'plugin' or a list.")
+    is_effect = statistic == "effect_"
     if isinstance(statistic, str):
         statistic = partial(_read_attribute, statistic)
     elif statistic is not None and not callable(statistic):
@@ -170,4 +174,7 @@ def bootstrap(
     distribution, n_failed = run_resamples(job, n_resamples, n_jobs, random_state, progress)
     estimate = job.estimate if job.estimate.ndim else float(job.estimate)
     n_clusters = None if job.weights.clusters is None else job.weights.clusters.size
-    return BootstrapResult(estimate, distribution, n_failed, n_clusters)
+    names = None
+    if isinstance(final, Estimator) and (statistic is None or is_effect):
+        names = final_step(job.reference).result_.statistic_names
+    return BootstrapResult(estimate, distribution, n_failed, n_clusters, names and tuple(names))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._base import Estimator
-from .._inputs.frame import with_constant_columns
+from .._inputs.frame import with_columns_from
 from .._inputs.options import MOST_RHO, check_choice, outcome_position, read_grid
 from .._inputs.specs import resolve_features
 from .._inputs.weights import read_groups
@@ -192,7 +192,8 @@ def _of_matcher(
         _benchmark_columns(model, data, benchmarks),
     )
     problem = data.prepare(model)
-    names = problem.setup.outcome_names
+    problem.setup.require_outcome()
+    names = problem.setup.outcome_labels
     position, result = outcome_position(names, outcome), problem.estimate()
     differences = pair_differences(result, problem.y[position], np.random.default_rng(random_state))
     if differences is None and gamma is not None:
@@ -213,13 +214,25 @@ def _of_matcher(
         nu2=left.nu2,
         strengths=shares,
         benchmarks={
-            name: left.gain_over(unexplained(with_constant_columns(data.X, columns)))
+            name: left.gain_over(unexplained(_without(model, data.X, columns)))
             for name, columns in left_out.items()
         },
         rosenbaum=None if differences is None else RosenbaumBounds(differences, grid, null),
         outcome_name=None if names is None else names[position],
         notes=(_NOISY_SCORE,) * left.is_noisy,
     )
+
+
+def _without(model: Matcher, X: TableLike, columns: list[int]) -> TableLike:
+    """X with some columns made useless, so that any learner's pipeline still finds them.
+
+    They get one value. A formula's splines need a spread, so for those they are shuffled.
+    """
+    frame = model.read_frame(X)
+    if set(columns) & set(frame.sources(range(frame.n_columns, len(frame.names)))):
+        return with_columns_from(X, columns, np.random.default_rng(0).permutation(frame.n_rows))
+    complete = np.argmin(sum(frame.column(j).missing for j in columns))
+    return with_columns_from(X, columns, np.full(frame.n_rows, complete))
 
 
 def _benchmark_columns(
@@ -229,11 +242,12 @@ def _benchmark_columns(
     frame, setup, found = model.read_frame(data.X), model.result_.setup, {}
     specs = [benchmarks] if isinstance(benchmarks, str | int) else benchmarks
     named = specs.items() if isinstance(specs, Mapping) else [(None, spec) for spec in specs]
-    used = model.result_.score.column_names
+    fitted_to = model.result_.score.column_names
+    used = frame.sources(j for j, name in enumerate(frame.names) if name in fitted_to)
     for name, spec in named:
         columns = resolve_features(spec, frame, "benchmarks", setup.treatment.column)
         names = [frame.names[j] for j in columns]
-        if model.propensity == "precomputed" or not names or not set(names) <= set(used):
+        if model.propensity == "precomputed" or not names or not set(columns) <= set(used):
             raise ValueError(
                 f"benchmarks must be columns that the score is fitted to; got {spec!r}."
             )

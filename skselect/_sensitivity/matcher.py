@@ -99,14 +99,9 @@ def omitted_variable(
     outcome: int,
     is_one_sided: bool,
 ) -> OmittedVariable:
-    (score, sample), matched, weights = (
-        problem.scored(result.score),
-        result.matched,
-        problem.weights,
-    )
-    on_effect = result.setup.rule.influence(matched, matched.source_weights(sample.adjust), weights)
+    matched, weights = result.matched, problem.weights
     scale, on_scale = bias_scale(left.squares, left.moments, weights.values)
-    influence = np.array([on_effect.total(score.influence)[outcome], on_scale])
+    influence = np.array([problem.influence(result)[outcome], on_scale])
     both = covariance(in_one_block(influence), weights)
     both[0, 0] = result.report.effect_se[outcome] ** 2
     effect = float(matched.effect[outcome])
@@ -121,7 +116,7 @@ def pair_differences(result: MatchingResult, y: Array, rng: np.random.Generator)
         return None
     [direction] = matched.directions
     if not rule.with_replacement:
-        rows, matches = whole_pairs(direction, rng)
+        rows, matches = whole_pairs(direction, None, rng)
     elif set(matched.source_weights(None)[0].round(9)) <= {0.0, 1.0}:  # none happens to be reused
         rows, matches, _ = weighted_pairs(matched)
     else:

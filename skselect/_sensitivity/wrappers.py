@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._inputs.frame import Frame
 from .._models.nuisance import NuisanceFit, Request
@@ -38,7 +39,7 @@ class RowTerms:
 
     terms: Array
     through_index: Array  # the total's derivative in each row's selection index
-    influence: Array | float = 0.0  # of each row on the total, through γ
+    influence: Array | float = 0.0  # of each row on the total, through γ and the nuisance fit
 
 
 def wrapper_curves(problem: WrapperProblem, rho: Array) -> Curves:
@@ -73,30 +74,37 @@ def _means(first: FirstStage, rows: RowTerms) -> tuple[Array, Array]:
 
 def _for_all_rows(first: FirstStage, targets: Array, for_residuals: bool) -> NuisanceFit:
     """A fit to the selected rows, with the others' predictions filled in."""
-    inputs = first.inputs
-    fit = inputs.nuisance.fit(
-        targets, first.selected_weights, first.score.index, Request(True, for_residuals)
-    )
+    inputs, request = first.inputs, Request(True, for_residuals, first_target_chooses_terms=True)
+    fit = inputs.nuisance.fit(targets, first.selected_weights, first.score.index, request)
     predicted = np.where(inputs.selected, fit.held_out, fit.predictor.predict(Frame(inputs.X)))
     return replace(fit, held_out=predicted)
 
 
+def _through_fit(first: FirstStage, fit: NuisanceFit, odds: Array, gain: Array | float) -> Array:
+    """Each row's weight in the total through the fit, per unit of its own weight.
+
+    It matters where the fit extrapolates to rows that the odds do not make up for.
+    """
+    weight = first.weights.values
+    mass = weight * gain * (1 - first.inputs.selected * odds)
+    return fit.target_weights(mass) / np.where(weight > 0, weight, 1.0)
+
+
 def _outcome_terms(first: FirstStage, odds: Array) -> Callable[[float], RowTerms]:
     """The terms are A - γ·B, where only γ = ρσ depends on ρ."""
-    index, selected, weight, rows = (
-        first.score.index,
-        first.inputs.selected,
-        first.weights.values,
-        first.rows,
-    )
+    index, weight = first.score.index, first.weights.values
+    selected, rows = first.inputs.selected, first.rows
     targets = np.array([np.nan_to_num(first.inputs.y), mills(index)])
-    fitted = _for_all_rows(first, targets, for_residuals=True).held_out
+    fit = _for_all_rows(first, targets, for_residuals=True)
+    fitted, lever = fit.held_out, _through_fit(first, fit, odds, 1.0)
     residuals, other_side = targets - fitted, mills(-index)
     plain, per_coef = np.where(
         selected, residuals * (odds - 1), fitted + np.outer([0, 1], other_side)
     )
     in_index = np.where(
-        selected, mills_slope(index, targets[1]) * (odds - 1), -mills_slope(-index, other_side)
+        selected,
+        mills_slope(index, targets[1]) * (odds - 1 + lever),
+        -mills_slope(-index, other_side),
     )
     partial = PartialResiduals.of(
         residuals[:, rows], residuals[1:, rows], index[rows], weight[rows]
@@ -104,14 +112,11 @@ def _outcome_terms(first: FirstStage, odds: Array) -> Callable[[float], RowTerms
 
     def at(rho: float) -> RowTerms:
         slope, per_unit = partial.held_at(rho), -weight @ per_coef
-        [own], [through] = (
-            first.on_all_rows(slope.influence),
-            first.on_all_rows(slope.through_index),
-        )
+        own, through = first.on_all_rows(np.vstack([slope.influence, slope.through_index]))
         [coef] = slope.coef
-        return RowTerms(
-            plain - coef * per_coef, coef * weight * in_index + per_unit * through, per_unit * own
-        )
+        influence = per_unit * own + lever * (residuals[0] - coef * residuals[1])
+        through_index = coef * weight * in_index + per_unit * through
+        return RowTerms(plain - coef * per_coef, through_index, influence)
 
     return at
 
@@ -120,9 +125,9 @@ def _label_terms(
     first: FirstStage, errors: SelectedErrors, center: Array, odds: Array
 ) -> Callable[[float], RowTerms]:
     index, selected, labels = first.score.index, first.inputs.selected, first.inputs.y == 1
-    selected_index = calibrated_index(
-        first, _for_all_rows(first, 1.0 * labels[None], for_residuals=False)
-    ).clip(-4, 4)
+    fit = _for_all_rows(first, 1.0 * labels[None], for_residuals=False)
+    selected_index = calibrated_index(first, fit).clip(-4, 4)
+    residuals = labels - ndtr(selected_index)
 
     def at(rho: float) -> RowTerms:
         shift, terms, in_index = errors.shift(rho), *np.empty((2, len(index)))
@@ -131,10 +136,9 @@ def _label_terms(
         for side, rows in ((1, selected), (-1, ~selected)):
             mean = label_slopes(f[rows], index[rows], side, rho)
             factor = 1 - gain[rows] * odds[rows] if side == 1 else 1.0
-            terms[rows], in_index[rows] = (
-                factor * (mean.value - labels[rows]),
-                factor * mean.in_selection,
-            )
-        return RowTerms(terms, first.weights.values * in_index)
+            terms[rows] = factor * (mean.value - labels[rows])
+            in_index[rows] = factor * mean.in_selection
+        influence = _through_fit(first, fit, odds, gain) * residuals
+        return RowTerms(terms, first.weights.values * in_index, influence)
 
     return at

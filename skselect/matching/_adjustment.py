@@ -9,6 +9,7 @@ from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from ..smoothing._points import SortedRows
 from ..smoothing._smoother import Smoother
+from ._kd_index import Places
 from ._score_line import ScoreLine
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class ScoredSample:
     outcome_model: "OutcomeModel | None" = None
     adjust: Any = None  # its columns, as it read them
     folds: list[tuple[Array, Array]] | None = None  # of a cross-fitted score
+    coordinates: Places | None = None  # if rows are matched on their features
     _fits: dict[int, "tuple[Adjustment, Array] | None"] = field(default_factory=dict, init=False)
 
     def outcome_fit(
@@ -68,6 +70,7 @@ class OutcomeModel(ABC):
 
     has_weights = True  # m is linear in the outcomes
     is_flexible = True  # so it adjusts for whatever imbalance is left in its columns
+    uses_matches = False  # it is fitted after matching, by ``fit_to_matches``
 
     @property
     @abstractmethod
@@ -95,6 +98,12 @@ class OutcomeModel(ABC):
     ) -> tuple[Adjustment, Array] | None:
         """The fit with the matcher's final smoother, if m depends on that."""
         return None
+
+    def fit_to_matches(
+        self, sample: ScoredSample, sources: SortedRows, used: Array
+    ) -> tuple[Adjustment, Array]:
+        """The fit given each source row's matching weight per unit of its own."""
+        raise NotImplementedError
 
     def settled(self, adjustments: Mapping[int, Adjustment | None]) -> "OutcomeModel":
         """The model with whatever it chose held as in ``adjustments``, which are by group."""

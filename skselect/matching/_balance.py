@@ -102,6 +102,8 @@ class Balance:
             "smd_after": self.difference[1],
             "var_ratio_before": ratio[0],
             "var_ratio_after": ratio[1],
+            "treated_after": self.mean[2],
+            "comparison_after": self.mean[3],
         }
         facts = {
             f"effective {group} rows": f"{self.size[i]:,.1f} before, {self.size[i + 2]:,.1f} after"

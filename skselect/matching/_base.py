@@ -1,41 +1,47 @@
 """What the matchers share: the score, the support, prediction and the summary."""
 
+import dataclasses
 from abc import abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.base import OneToOneFeatureMixin, RegressorMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, RegressorMixin, TransformerMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator
+from .._diagnostics import count_of
 from .._inputs.column_checks import far_value_diagnostics
-from .._inputs.frame import Frame
+from .._inputs.formula import is_formula
+from .._inputs.frame import Frame, take_rows
 from .._inputs.groups import Strata, Treatment
 from .._inputs.options import check_choice, check_number, read_support
 from .._inputs.outcome_leak import refuse_outcome_columns
 from .._inputs.specs import resolve_column, resolve_features
-from .._inputs.targets import read_outcomes
+from .._inputs.targets import read_outcomes, series_name
 from .._inputs.weights import read_sample_weight, read_weights
 from .._models.learners import CrossFitting
 from .._models.probability import ClassifierModel, IndexModel
 from .._models.probability_fit import (
+    IndexInput,
     ProbabilityRole,
     check_probability_model,
     read_probability_input,
 )
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._runtime import single_blas_thread
+from .._numerics.weights import Weights
+from .._runtime import single_blas_thread, warn
 from .._typing import (
     ColumnSpec,
     CrossValidator,
     GroupsLike,
     Learner,
     Seed,
+    SeedOrGenerator,
     SupportSpec,
     TableLike,
     TargetLike,
@@ -48,11 +54,15 @@ from ._covariate_checks import (
     linear_outcome_diagnostics,
     refuse_treatment_products,
 )
+from ._matched_data import matched_columns, with_columns
 from ._matching import COMPARISON, MatchingOptions
+from ._metric import Metric
 from ._outcome_options import check_outcome_model, read_outcome_model, two_value_bounds
 from ._problem import MatchingProblem
 from ._result import MatchingResult, MatchingSetup
+from ._robinson import LinearModel, RobinsonModel
 from ._rules import MatchingRule
+from ._subgroups import fit_subgroups, read_subgroups, subgroup_diagnostics, subgroup_table
 from ._summary import summary_table
 
 _PROPENSITY = ProbabilityRole(
@@ -79,6 +89,11 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     n_jobs: int | None
     random_state: Seed
 
+    _features_option = "propensity_features"
+    _needs_outcome = True
+    _score_penalty = 0.0
+    _linear_model: ClassVar[type[LinearModel]] = RobinsonModel
+
     @abstractmethod
     def _rule(self, has_clusters: bool) -> MatchingRule:
         """Check and gather the matcher's own options."""
@@ -91,10 +106,16 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     def _describe(self, result: MatchingResult) -> tuple[str, dict[str, str]]:
         """The summary's title, and its lines about the rule."""
 
+    def _metric(
+        self, frame: Frame, columns: list[int], treated: Array, weights: Weights
+    ) -> Metric | None:
+        """The distance between rows, if it is not that between their scores."""
+        return None
+
     def fit(
         self,
         X: TableLike,
-        y: TargetLike,
+        y: TargetLike | None = None,
         sample_weight: WeightsLike = None,
         clusters: GroupsLike = None,
     ) -> Self:
@@ -105,7 +126,8 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         X : array-like or DataFrame of shape (n_samples, n_features)
             The covariates and the treatment.
         y : array-like of shape (n_samples,) or (n_samples, n_outcomes)
-            For difference-in-differences, the outcome after less the outcome before.
+            For difference-in-differences, the outcome after less the outcome before. The
+            nearest-neighbour matchers take None, to match before any outcome is seen.
         sample_weight : array-like of shape (n_samples,), optional
             Read by ``weight_type``.
         clusters : array-like of shape (n_samples,) or column of X, optional
@@ -137,12 +159,12 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
 
         adjust = [] if self.adjust is None else columns("adjust")
         exact = [] if self.exact is None else columns("exact")
-        left_out = []
-        if self.propensity_features is None and self.propensity == "precomputed":
+        left_out, is_default = [], getattr(self, self._features_option) is None
+        if is_default and self.propensity == "precomputed":
             left_out = adjust + exact
-        elif self.propensity_features is None:  # matching already holds a date or an ID fixed
+        elif is_default:  # matching already holds a date or an ID fixed
             left_out = [j for j in exact if not can_be_feature(frame, j)]
-        return [j for j in columns("propensity_features") if j not in left_out], adjust, exact
+        return [j for j in columns(self._features_option) if j not in left_out], adjust, exact
 
     def prepare(
         self,
@@ -153,7 +175,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     ) -> MatchingProblem:
         options, rule = self._options(), self._rule(clusters is not None)
         frame = self.read_frame(X, reset=True)
-        outcomes, outcome_names = read_outcomes(y, frame.n_rows)
+        outcomes, outcome_names = self._read_outcomes(y, frame.n_rows)
         weights = read_weights(self.weight_type, X, sample_weight, clusters)
         column = resolve_column(self.treatment, frame, "treatment")
         covariates, adjusted, exact = self._columns(frame, column)
@@ -168,11 +190,14 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             cross_fitting,
             population_share=self.population_share,
         )
+        if self._score_penalty:
+            assert isinstance(propensity, IndexInput)
+            propensity = dataclasses.replace(propensity, alpha=self._score_penalty)
         compared, diagnostics = Features((), (), frame.n_rows), []
         if self.propensity != "precomputed":
             compared = comparable_columns(frame, covariates)[0]
             refuse_treatment_products(compared, treated)
-            refuse_outcome_columns(compared, outcomes, "propensity_features")
+            refuse_outcome_columns(compared, outcomes, self._features_option)
             diagnostics = linear_outcome_diagnostics(compared, outcomes)
             diagnostics += far_value_diagnostics(compared, weights)
         model = read_outcome_model(
@@ -181,29 +206,62 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             None if self.adjust is None else adjusted,
             [] if self.propensity == "precomputed" else covariates,
             cross_fitting,
+            self._linear_model,
         )
         adjust = None if model is None else model.read(frame)
         if adjusted:
             refuse_outcome_columns(comparable_columns(frame, adjusted)[0], outcomes, "adjust")
         bounds = two_value_bounds(outcomes, weights) if model and model.is_flexible else None
         strata, codes = Strata.learn(frame, exact) if exact else (None, None)
+        metric = self._metric(frame, covariates, treated, weights)
         return MatchingProblem(
             setup=MatchingSetup(
-                options, rule, treatment, strata, model, outcome_names, bounds, self.weight_type
+                options,
+                rule,
+                treatment,
+                strata,
+                model,
+                outcome_names,
+                bounds,
+                self.weight_type,
+                metric,
+                outcome_labels=outcome_names or series_name(y),
+                has_outcome=y is not None,
             ),
             propensity=propensity,
             compared=compared,
             treated=treated,
             strata=codes,
             adjust=adjust,
+            coordinates=None if metric is None else metric.read(frame, codes),
             y=outcomes,
             diagnostics=tuple(diagnostics),
             weights=weights,
         )
 
+    def _read_outcomes(self, y: TargetLike | None, n_rows: int) -> tuple[Array, list[str] | None]:
+        if y is None and not self._needs_outcome:
+            if self._outcome_model() is not None:
+                raise ValueError("outcome_model requires y to be passed, but the target y is None.")
+            return np.zeros((1, n_rows)), None
+        return read_outcomes(y, n_rows)
+
     def _set_attributes(self, result: MatchingResult) -> None:
         report, score = result.report, result.score
-        self.effect_, self.effect_se_ = result.statistic, result.setup.shaped(report.effect_se)
+        means, shaped = report.means, result.setup.shaped
+        if result.setup.has_outcome:
+            self.effect_, self.effect_se_ = result.statistic, shaped(report.effect_se)
+            self.treated_mean_, self.untreated_mean_ = (
+                shaped(means.treated),
+                shaped(means.untreated),
+            )
+            self.risk_ratio_, self.risk_ratio_se_ = (
+                shaped(means.ratio),
+                shaped(means.ratio * means.log_ratio_se),
+            )
+        self.n_treated_, self.n_untreated_ = (
+            count_of(result.weights, rows) for rows in (result.treated, ~result.treated)
+        )
         self.weights_, self.support_ = report.row_weights, report.in_support
         self.propensity_, self.n_matched_ = expit(report.log_odds), result.matched.n_matched
         if isinstance(score, IndexModel) and report.score_se is not None:
@@ -275,13 +333,15 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         check_is_fitted(self)
         return summary_table(self.result_, *self._describe(self.result_))
 
-    def balance(self, X: TableLike, sample_weight: WeightsLike = None) -> Table:
+    def balance(
+        self, X: TableLike, sample_weight: WeightsLike = None, *, terms: str | None = None
+    ) -> Table:
         """Standardised differences and variance ratios of X's columns, before and after matching.
 
         If every row has the score, treatment and stratum that it had in ``fit``, the matching
         weights are ``weights_``. Other rows are matched to each other with the fitted score and
         bandwidth. Differences are in standard deviations of the group that the effect describes,
-        before matching.
+        before matching. ``terms`` is a formula of further terms to check, such as squares.
         """
         frame, result = self.read_frame(X), self.result_
         setup, log_odds = result.setup, result.score.log_odds(frame)
@@ -296,11 +356,83 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             result.require_as_in_fit(sample_weight=sample_weight)
             with single_blas_thread():
                 after = result.rematch(frame, log_odds, treated, weights)
-        columns = [j for j in range(frame.n_columns) if j != setup.treatment.column]
+        if terms is not None and not is_formula(terms):
+            raise ValueError(f"terms must be a formula, such as '~ I(age**2)'; got {terms!r}.")
+        frame = frame.with_formulas([terms])
+        columns = [j for j in range(len(frame.names)) if j != setup.treatment.column]
         features, skipped = comparable_columns(frame, columns)
         features = Features.single(expit(log_odds), "propensity") + features
         return Balance.measure(features, treated, weights, after, setup.options.estimand).table(
             skipped
+        )
+
+    def effect_by(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        by: ColumnSpec | GroupsLike,
+        sample_weight: WeightsLike = None,
+        clusters: GroupsLike = None,
+    ) -> Table:
+        """The effect in each subgroup, and a test that they are equal.
+
+        The matcher is refitted within each, since averaging its row-level output would compare a
+        subgroup's treated with everyone's comparisons.
+
+        Parameters
+        ----------
+        X, y, sample_weight, clusters
+            As in :meth:`fit`.
+        by : column of X, list of them, or array or series of shape (n_samples,)
+        """
+        if self.__sklearn_is_fitted__():
+            self.result_.require_as_in_fit(sample_weight=sample_weight, clusters=clusters)
+        frame, weights = Frame(X), read_weights(self.weight_type, X, sample_weight, clusters)
+        read_outcomes(y, frame.n_rows)
+        name, ids = read_subgroups(by, frame)
+
+        def prepare(rows: Array) -> MatchingProblem:
+            weight = None if sample_weight is None else weights.values[rows]
+            codes = None if weights.clusters is None else weights.clusters.codes[rows]
+            return clone(self).prepare(take_rows(X, rows), take_rows(y, rows), weight, codes)
+
+        with self.blas_limit():
+            subgroups = fit_subgroups(ids, weights, prepare)
+        for message, category in subgroup_diagnostics(subgroups):
+            warn(message, category or UserWarning, stacklevel=2)
+        return subgroup_table(subgroups, name, weights)
+
+    def matched_data(
+        self, X: TableLike, random_state: SeedOrGenerator = None, *, prefix: str = ""
+    ) -> TableLike:
+        """The matched rows of X, in its container, with "weight", "pair" and "row" columns added.
+
+        A pair is a row and its whole matches; "row" is the position in X, which repeats if a row
+        is matched more than once. :class:`PropensityMatcher` has weights but no pairs.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The rows of the fit. A DataFrame may have further columns, such as the outcome.
+        random_state : int or Generator, optional
+            Tied rows draw lots. None gives the same draw every time.
+        prefix : str, default=""
+            For the three names.
+        """
+        check_is_fitted(self)
+        whole, names = Frame(X), list(getattr(self, "feature_names_in_", ()))
+        if whole.table is not None and names and set(names) <= set(whole.labels):
+            X = whole.table[:, names].to_native()
+        frame, result = self.read_frame(X), self.result_
+        is_same = frame.n_rows == len(result.treated) and result.matches_as_in_fit(
+            frame,
+            result.score.log_odds(frame),
+            result.setup.treatment.read(frame, result.weights.values),
+        )
+        if not is_same:
+            raise ValueError("X must hold the rows of the fit, in the same order.")
+        return with_columns(
+            whole, matched_columns(result, np.random.default_rng(random_state or 0)), prefix
         )
 
     def __sklearn_tags__(self) -> Tags:

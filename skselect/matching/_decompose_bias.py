@@ -1,20 +1,14 @@
 """The sources of measured selection bias."""
 
 import copy
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from .._inputs.options import check_count
 from .._models.probability_fit import IndexInput
 from .._numerics.arrays import Array
-from .._numerics.hypothesis_tests import HypothesisTest
-from .._pickling import VersionedPickle
 from .._pipelines import final_step
 from .._resampling.job import ResamplingJob, check_resampling
 from .._resampling.scheduling import MAX_RESAMPLES, run_resamples
@@ -27,152 +21,19 @@ from .._typing import (
     TargetLike,
     WeightsLike,
 )
-from ..tables import ShownAsSummary, Table, inference_columns
 from ._base import Matcher
-from ._decomposition import BinnedBias, bias_by_bin, decompose, zero_bias_test
+from ._bias_result import TERMS, BiasAlongScore, BiasDecomposition, spread
+from ._decomposition import bias_by_bin, decompose, zero_bias_test
 from ._kernel_rule import KernelRule, kernel_imputer
 from ._matching import COMPARISON
 from ._problem import MatchingProblem
 from ._result import MatchingResult
 
-_TERMS = {
-    "conventional": "B (conventional)",
-    "nonoverlap": "B1 (non-overlap)",
-    "weighting": "B2 (density weighting)",
-    "selection": "B3 (selection)",
-    "mean_selection_bias": "mean selection bias",
-}
 # What each tested bin needs for the test to keep its size.
 _ROWS_PER_TESTED_BIN, _CLUSTERS_PER_TESTED_BIN = 15, 8
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class BiasDecomposition(VersionedPickle, ShownAsSummary):
-    """The result of :func:`decompose_bias`. Terms are arrays if y is 2-D.
-
-    Attributes
-    ----------
-    conventional : float
-        B, the difference in mean no-treatment outcomes.
-    nonoverlap : float
-        B1, from rows outside the common support.
-    weighting : float
-        B2, from the groups' different scores inside the support.
-    selection : float
-        B3, the difference that is left at equal scores.
-    mean_selection_bias : float
-        B3 per participant in the support: the bias of matching.
-    conventional_se, nonoverlap_se, weighting_se, selection_se, mean_selection_bias_se : float
-        From the bootstrap; NaN without resamples.
-    treated_in_support, comparison_in_support : float
-        Each group's share in the support.
-    n_failed : int
-        Resamples that could not be fitted.
-    matcher : estimator
-        The matcher, fitted to all rows.
-    """
-
-    conventional: float | Array
-    nonoverlap: float | Array
-    weighting: float | Array
-    selection: float | Array
-    mean_selection_bias: float | Array
-    conventional_se: float | Array
-    nonoverlap_se: float | Array
-    weighting_se: float | Array
-    selection_se: float | Array
-    mean_selection_bias_se: float | Array
-    treated_in_support: float
-    comparison_in_support: float
-    n_failed: int
-    matcher: Learner
-    _terms: Array  # (5, n_outcomes)
-    _draws: Array  # (n_resamples, 5, n_outcomes)
-    _impact: Array | None
-    _result: MatchingResult
-    _along_score: tuple[BinnedBias, HypothesisTest] | None  # the deciles and the test
-
-    @cached_property
-    def _outcomes(self) -> tuple[list[str], Array]:
-        """The labels of the outcomes that tables show, and each as a combination of y's columns."""
-        names = self._result.setup.outcome_names or ["y"]
-        if len(names) == 1:
-            return names, np.eye(1)
-        return [*names, "average"], np.vstack(
-            [np.eye(len(names)), np.full(len(names), 1 / len(names))]
-        )
-
-    def _index(
-        self, labels: Collection[object], name: str
-    ) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
-        outcomes, _ = self._outcomes
-        if len(outcomes) == 1:
-            return (name,), [(label,) for label in labels]
-        return ("outcome", name), [(outcome, label) for outcome in outcomes for label in labels]
-
-    def summary(self) -> Table:
-        """The paper's Table 1: each term, its standard error and its share of B."""
-        _, combinations = self._outcomes
-        terms, draws = self._terms @ combinations.T, self._draws @ combinations.T
-        percent = 100 * terms / np.where(terms[0] == 0, np.nan, terms[0])
-        percent[4] = np.nan
-        columns = {"estimate": terms, "std_error": _spread(draws), "percent_of_B": percent}
-        if self._impact is not None:
-            columns["percent_of_impact"] = 100 * np.abs(terms / (combinations @ self._impact))
-        facts = {
-            "participants in the support": f"{self.treated_in_support:.1%}",
-            "comparisons in the support": f"{self.comparison_in_support:.1%}",
-            "resamples": f"{len(draws):,}",
-        }
-        if self.n_failed:
-            facts["resamples"] += f" ({self.n_failed} more failed)"
-        return Table(
-            "Decomposition of measured selection bias",
-            *self._index(_TERMS.values(), "term"),
-            {name: values.T.ravel() for name, values in columns.items()},
-            facts,
-            ["Matching removes B1 and B2, and leaves the mean selection bias."],
-        )
-
-    def _binned(self) -> tuple[BinnedBias, HypothesisTest]:
-        if self._along_score is None:
-            raise ValueError("Standard errors along the score need a PropensityMatcher.")
-        return self._along_score
-
-    def by_decile(self) -> Table:
-        """The paper's Table 2: the bias in each tenth of the supported participants, by score.
-
-        Standard errors are asymptotic. Tied scores stay together, which can leave fewer rows.
-        """
-        binned, (outcomes, combinations) = self._binned()[0], self._outcomes
-        variance = np.einsum("ai,bibj,aj->ab", combinations, binned.covariance, combinations)
-        scores = np.array([binned.lowest, binned.highest])
-        low, high = scores if self._result.setup.options.on_probability else expit(scores)
-        columns = inference_columns(
-            (combinations @ binned.bias.T).ravel(), np.sqrt(variance).ravel(), binned.cluster_df
-        )
-        return Table(
-            "Selection bias by decile of the participants' score",
-            *self._index(range(1, len(low) + 1), "decile"),
-            {
-                "propensity_from": np.tile(low, len(outcomes)),
-                "propensity_to": np.tile(high, len(outcomes)),
-                **{name: columns[name] for name in ("estimate", "std_error", "z", "p_value")},
-            },
-        )
-
-    def test(self) -> HypothesisTest:
-        """Test that the bias is 0 across the support, jointly for all outcomes.
-
-        It is a Wald test on the deciles, or on fewer bins if they would hold too few rows or
-        clusters.
-        """
-        return self._binned()[1]
-
-
-def _bias_along_score(
-    result: MatchingResult, problem: MatchingProblem
-) -> tuple[BinnedBias, HypothesisTest] | None:
+def _bias_along_score(result: MatchingResult, problem: MatchingProblem) -> BiasAlongScore | None:
     """Computed at once, since ``problem`` holds views of the user's X, which may change."""
     if not isinstance(result.setup.rule, KernelRule):
         return None
@@ -184,17 +45,13 @@ def _bias_along_score(
         bins = partial(
             bias_by_bin, matched, residuals, problem.adjust, problem.weights, through_score
         )
-        deciles = bins(10)
+        deciles, everyone = bins(10), bins(10, float(problem.weights.values @ problem.treated))
         for n_bins in (10, 5, 3, 2, 1):
             tested = deciles if n_bins == 10 else bins(n_bins)
             has_rows = tested.effective_size.min() >= _ROWS_PER_TESTED_BIN + 3 * n_outcomes
             if has_rows and tested.cluster_df >= _CLUSTERS_PER_TESTED_BIN * n_bins * n_outcomes:
                 break
-    return deciles, zero_bias_test(tested, np.eye(n_outcomes))
-
-
-def _spread(draws: Array) -> Array:
-    return draws.std(axis=0, ddof=1) if len(draws) > 1 else np.full(draws.shape[1:], np.nan)
+    return BiasAlongScore(deciles, everyone, zero_bias_test(tested, np.eye(n_outcomes)))
 
 
 def _measure(result: MatchingResult, problem: MatchingProblem) -> Array:
@@ -268,6 +125,7 @@ def decompose_bias(
     if n_resamples:
         check_resampling(matcher)
     job = ResamplingJob.prepare(_on_score_alone(matcher), X, y, sample_weight, clusters, _measure)
+    final_step(job.reference).result_.setup.require_outcome()
     terms, shares = job.estimate[:5], job.estimate[5:, 0]
     if impact is not None:
         impact = np.array(impact, dtype=float, ndmin=1)
@@ -281,10 +139,10 @@ def decompose_bias(
     result = final_step(job.reference).result_
     assert isinstance(job.problem, MatchingProblem)
     return BiasDecomposition(
-        **{name: result.setup.shaped(term) for name, term in zip(_TERMS, terms, strict=True)},
+        **{name: result.setup.shaped(term) for name, term in zip(TERMS, terms, strict=True)},
         **{
             f"{name}_se": result.setup.shaped(se)
-            for name, se in zip(_TERMS, _spread(draws), strict=False)
+            for name, se in zip(TERMS, spread(draws), strict=False)
         },
         treated_in_support=float(shares[0]),
         comparison_in_support=float(shares[1]),

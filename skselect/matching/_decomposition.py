@@ -46,7 +46,8 @@ def decompose(matched: Matching, y: Array, treated: Array, weight: Array) -> Arr
 class BinnedBias:
     """Mean bias among the supported participants in bins of their score."""
 
-    lowest: Array  # (n_bins,) scores
+    numbers: Array  # (n_bins,) from 0; a bin without supported rows is left out
+    lowest: Array  # scores
     highest: Array
     weight: Array
     bias: Array  # (n_bins, n_outcomes)
@@ -62,16 +63,20 @@ def bias_by_bin(
     weights: Weights,
     through_score: ScoreInfluence | None,
     n_bins: int,
+    whole_weight: float | None = None,
 ) -> BinnedBias:
-    """Bins hold equal weight, except that tied scores stay together."""
+    """Bins hold equal weight, except that tied scores stay together.
+
+    That is of the supported participants or, given their ``whole_weight``, of all.
+    """
     direction = matched.directions[0]
     targets, sources, mass = direction.targets, direction.donors.imputer.sources, direction.mass
     score = matched.overlap.line.scores(targets.x)
     _, tie = np.unique(
         np.round(score, 9) if matched.overlap.line.stride else score, return_inverse=True
     )
-    tie_mass = np.bincount(tie, mass)
-    middle = (np.cumsum(tie_mass) - tie_mass / 2) / mass.sum()
+    tie_mass = np.bincount(tie, mass if whole_weight is None else targets.points.weight)
+    middle = (np.cumsum(tie_mass) - tie_mass / 2) / (whole_weight or mass.sum())
     bins = np.floor(middle * n_bins + 1e-9)[tie]
     n_outcomes, used = len(residuals), np.unique(bins[mass > 0])
 
@@ -94,6 +99,7 @@ def bias_by_bin(
 
     joint = covariance(in_one_block(influence.reshape(-1, len(weights.values))), weights)
     return BinnedBias(
+        numbers=used.astype(np.intp),
         lowest=table[:, 0],
         highest=table[:, 1],
         weight=table[:, 2],

@@ -22,6 +22,10 @@ class Matches(ABC):
         """Each target's Σ share · values, from (k, n_sources) to (k, n_targets)."""
 
     @abstractmethod
+    def sums(self, values: Array) -> Array:
+        """The same with each of its sources counted once."""
+
+    @abstractmethod
     def spread(self, mass: Array, power: int = 1) -> Array:
         """Each source's Σ mass · (share / its weight) ** power, (n_targets,) to (n_sources,)."""
 
@@ -52,6 +56,9 @@ class RangeMatches(Matches):
 
     def average(self, values: Array) -> Array:
         return range_sums(values, self.lo, self.hi, self.sources.points.weight) * self._per_unit
+
+    def sums(self, values: Array) -> Array:
+        return range_sums(values, self.lo, self.hi)
 
     def spread(self, mass: Array, power: int = 1) -> Array:
         size, amount = len(self.sources.x) + 1, mass * self._per_unit**power
@@ -89,7 +96,12 @@ class PairMatches(Matches):
         return taken / np.bincount(self.target, taken)[self.target]
 
     def average(self, values: Array) -> Array:
-        terms = self._share * values[:, self.source]
+        return self._by_target(self._share * values[:, self.source])
+
+    def sums(self, values: Array) -> Array:
+        return self._by_target(values[:, self.source])
+
+    def _by_target(self, terms: Array) -> Array:
         return np.array([np.bincount(self.target, row, len(self.matched)) for row in terms])
 
     def spread(self, mass: Array, power: int = 1) -> Array:

@@ -1,7 +1,7 @@
 """Matching on a score: who is averaged, what is imputed for them, and the effect."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,10 @@ from scipy.special import logit
 from .._numerics.arrays import Array
 from ..exceptions import EstimationError, NoOverlapError
 from ..smoothing._points import SortedRows
-from ._adjustment import Adjustment, ScoredSample
+from ._adjustment import Adjustment, OutcomeModel, ScoredSample
 from ._density_support import density_support
 from ._imputers import Imputer, KernelImputer
+from ._kd_index import Places
 from ._score_line import ScoreLine, lay_out
 from ._support import Support, interval_support
 
@@ -40,6 +41,12 @@ class Overlap:
     groups: tuple[SortedRows, SortedRows]
     support: Support
     inside: tuple[Array, Array]
+    coordinates: Places | None  # by the caller's rows
+
+    def places(self, group: int) -> Any:
+        """Where a group's points are: their coordinates if there are any, or their positions."""
+        own = self.groups[group]
+        return own.x if self.coordinates is None else self.coordinates[own.rows[own.starts]]
 
 
 ImputerFactory = Callable[[Overlap, int, SortedRows], Imputer]
@@ -140,6 +147,9 @@ def match(
         _direction(overlap, group, donors[1 - group], targets[group], len(sample.treated))
         for group in _TARGETS[options.estimand]
     )
+    if sample.outcome_model is not None and sample.outcome_model.uses_matches:
+        directions = tuple(_bias_corrected(own, sample, sample.outcome_model) for own in directions)
+        donors |= {1 - own.group: own.donors for own in directions}
     mix = np.array([direction.mass.sum() for direction in directions])
     if options.population_share is not None and options.estimand == "ate":
         totals = [sample.weights.values @ rows for rows in (sample.treated, ~sample.treated)]
@@ -182,6 +192,7 @@ def find_overlap(sample: ScoredSample, options: MatchingOptions, reach: float) -
         sample.y,
         on_probability=options.on_probability,
         reach=reach,
+        coordinates=sample.coordinates,
     )
     points = comparison.points, treated.points
     scores = [line.scores(group.x) for group in points]
@@ -200,7 +211,7 @@ def find_overlap(sample: ScoredSample, options: MatchingOptions, reach: float) -
         low, high = bounds if options.on_probability else logit(bounds)
         support = interval_support(line, points, (low, high))
     inside = support.covers(comparison.x), support.covers(treated.x)
-    return Overlap(line, (comparison, treated), support, inside)
+    return Overlap(line, (comparison, treated), support, inside, sample.coordinates)
 
 
 def _adjusted(rows: SortedRows, fitted: Array | None) -> SortedRows:
@@ -232,6 +243,18 @@ def _donors(
     return Donors(imputer, adjustment), _adjusted(overlap.groups[1 - group], fitted)
 
 
+def _bias_corrected(
+    direction: MatchingDirection, sample: ScoredSample, model: OutcomeModel
+) -> MatchingDirection:
+    """The same matches, on the residuals of a model that is fitted to them."""
+    imputer, used = direction.donors.imputer, direction.source_weights(direction.share, None)
+    adjustment, fitted = model.fit_to_matches(sample, imputer.sources, used)
+    imputer, imputed = imputer.refitted(_adjusted(imputer.sources, fitted)), 0 * direction.imputed
+    imputed[:, direction.supported] = direction.matches.average(imputer.sources.points.mean)
+    targets = _adjusted(direction.targets, fitted)
+    return replace(direction, targets=targets, donors=Donors(imputer, adjustment), imputed=imputed)
+
+
 def _direction(
     overlap: Overlap, group: int, donors: Donors, targets: SortedRows, n_rows: int
 ) -> MatchingDirection:
@@ -239,7 +262,7 @@ def _direction(
     matched, imputed = np.zeros(len(targets.x)), np.zeros(targets.points.mean.shape)
     matches: Any
     matches, imputed[:, supported], matched[supported] = donors.imputer.match(
-        targets.x[supported], targets.counts[supported]
+        overlap.places(group)[supported], targets.counts[supported]
     )
     if targets.counts @ (matched > 0) < 2:
         raise EstimationError(

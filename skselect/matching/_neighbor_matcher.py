@@ -1,8 +1,6 @@
 """Nearest-neighbour matching."""
 
-from sklearn.utils.validation import check_is_fitted
-
-from .._inputs.options import check_choice, check_count, check_number
+from .._inputs.options import check_number
 from .._typing import (
     ColumnSpec,
     CrossValidator,
@@ -10,14 +8,12 @@ from .._typing import (
     Seed,
     SupportSpec,
 )
-from ..tables import Table
-from ._base import Matcher
-from ._neighbor_rule import NeighborRule, neighbors_found
-from ._pairs import weighted_pairs
+from ._neighbor_base import NeighborMatcher, rule_of
+from ._neighbor_rule import NeighborRule
 from ._result import MatchingResult
 
 
-class NearestNeighborMatcher(Matcher):
+class NearestNeighborMatcher(NeighborMatcher):
     """Nearest-neighbour matching on the propensity score.
 
     Each treated row's no-treatment outcome is the mean of the comparison rows nearest to its
@@ -32,6 +28,8 @@ class NearestNeighborMatcher(Matcher):
     replace : bool, default=True
         If False, each row is used once: the hardest rows to match (for "att", the highest
         scores) choose first.
+    optimal : bool, default=False
+        Use each row once, whatever ``replace`` says, and make the total distance least.
     caliper : float, optional
         The furthest match, in standard deviations of the score on ``scale``.
     variance_neighbors : int, optional
@@ -57,7 +55,7 @@ class NearestNeighborMatcher(Matcher):
         The caliper in units of the score; infinite if there is none.
     support_ : ndarray of bool, of shape (n_samples,)
         False also for a row that needed a match and found none.
-    propensity_, weights_, n_matched_, outcome_terms_
+    propensity_, weights_, n_matched_, outcome_terms_, treated_mean_, untreated_mean_, risk_ratio_
         As in :class:`PropensityMatcher`.
 
     References
@@ -75,6 +73,7 @@ class NearestNeighborMatcher(Matcher):
         *,
         n_neighbors: int = 1,
         replace: bool = True,
+        optimal: bool = False,
         caliper: float | None = None,
         variance_neighbors: int | None = None,
         treated_label: object = None,
@@ -96,6 +95,7 @@ class NearestNeighborMatcher(Matcher):
         self.treatment = treatment
         self.n_neighbors = n_neighbors
         self.replace = replace
+        self.optimal = optimal
         self.caliper = caliper
         self.variance_neighbors = variance_neighbors
         self.treated_label = treated_label
@@ -115,72 +115,16 @@ class NearestNeighborMatcher(Matcher):
         self.weight_type = weight_type
 
     def _rule(self, has_clusters: bool) -> NeighborRule:
-        check_count("n_neighbors", self.n_neighbors, 1, 1000)
-        if self.variance_neighbors is not None:
-            check_count("variance_neighbors", self.variance_neighbors, 0, 1000)
-            if has_clusters:
-                raise ValueError(
-                    "variance_neighbors asks for a standard error that takes the rows as "
-                    "independent. With clusters, leave it as None."
-                )
-        check_choice("replace", self.replace, (True, False))
         if self.caliper is not None:
             check_number("caliper", self.caliper)
-        if not self.replace and self.estimand == "ate":
-            raise ValueError(
-                "estimand='ate' needs replace=True: without replacement the larger group cannot "
-                "all be matched."
-            )
-        return NeighborRule(
-            self.n_neighbors, bool(self.replace), self.caliper, self.variance_neighbors
-        )
-
-    def _outcome_model(self) -> str | Learner | None:
-        if self.outcome_model is None and self.adjust is not None:
-            return "linear"
-        return self.outcome_model
+        return self._neighbor_rule(has_clusters, self.caliper)
 
     def _set_attributes(self, result: MatchingResult) -> None:
         super()._set_attributes(result)
-        self.caliper_ = _rule_of(result).caliper_width(result.matched.overlap)
-
-    def check_resampling(self) -> None:
-        raise ValueError(
-            "The bootstrap is not valid for nearest-neighbour matching (Abadie and Imbens 2008). "
-            "Use the fitted matcher's effect_se_, or PropensityMatcher; in decompose_bias, "
-            "n_resamples=0 gives the estimates alone."
-        )
+        self.caliper_ = rule_of(result).caliper_width(result.matched.overlap)
 
     def _describe(self, result: MatchingResult) -> tuple[str, dict[str, str]]:
-        rule, (found, counts) = _rule_of(result), neighbors_found(result.matched)
-        neighbors = f"{rule.n_neighbors}"
-        if found.min() < rule.n_neighbors * (1 - 1e-9):
-            neighbors = (
-                f"{found.min():.3g} to {found.max():.3g} found of {rule.n_neighbors} asked for, "
-                f"{found @ counts / counts.sum():.3g} on average"
-            )
-        replacement = "with replacement" if rule.with_replacement else "without replacement"
-        details = {
-            "neighbours": f"{neighbors}, {replacement}",
-            "matched": f"{self.n_matched_:,.6g}",
-        }
-        if rule.caliper is not None:
-            details["caliper"] = f"{rule.caliper:g} standard deviations = {self.caliper_:.4g}"
-        return "Nearest-neighbour matching", details
-
-    def matched_pairs(self) -> Table:
-        """The pairs: positions of a "row" and its "match", and the pair's "weight".
-
-        The weighted mean of the pairs' treated less untreated outcomes is ``effect_``, before
-        any adjustment. A row's weights sum to its part in that mean: 1, unless it has a sample
-        weight or shares too few matches with rows of the same score.
-        """
-        check_is_fitted(self)
-        rows, matches, weights = weighted_pairs(self.result_.matched)
-        columns = {"row": rows, "match": matches, "weight": weights}
-        return Table("Matched pairs", ("pair",), list(zip(range(len(rows)))), columns)
-
-
-def _rule_of(result: MatchingResult) -> NeighborRule:
-    assert isinstance(result.setup.rule, NeighborRule)
-    return result.setup.rule
+        facts, caliper = self._neighbor_facts(result), rule_of(result).caliper
+        if caliper is not None:
+            facts["caliper"] = f"{caliper:g} standard deviations = {self.caliper_:.4g}"
+        return "Nearest-neighbour matching", facts

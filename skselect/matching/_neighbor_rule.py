@@ -11,10 +11,10 @@ from .._numerics.weights import Weights
 from ..exceptions import UnmatchedWarning
 from ..smoothing._points import SortedRows
 from ._adjustment import ScoredSample
-from ._imputers import NeighborImputer
 from ._influence import MatchingInfluence
 from ._matching import TREATED, Matching, Overlap
 from ._neighbor_variance import abadie_imbens_variance, neighbor_influence
+from ._neighbors import LineNeighbors, NeighborImputer, SpaceNeighbors
 from ._rules import MatchingRule
 
 _VARIANCE_NEIGHBORS = 4  # few enough to be local, enough to steady each row's variance
@@ -26,8 +26,10 @@ class NeighborRule(MatchingRule):
 
     n_neighbors: int
     with_replacement: bool
+    is_optimal: bool
     caliper: float | None  # in standard deviations of the score
     variance_neighbors: int | None  # a number asks for the variance of 2006 as it stands
+    workers: int  # threads for a tree's queries
 
     @property
     def variance_name(self) -> str:
@@ -53,14 +55,17 @@ class NeighborRule(MatchingRule):
         return np.inf if self.caliper is None else self.caliper * overlap.line.sd(*overlap.groups)
 
     def imputer(self, overlap: Overlap, group: int, sources: SortedRows) -> NeighborImputer:
-        return NeighborImputer(
+        shared = (
             sources,
             overlap.line,
             self.n_neighbors,
-            self.caliper_width(overlap),
             self.with_replacement,
-            from_below=group == TREATED,
+            self.is_optimal,
+            group == TREATED,
         )
+        if overlap.coordinates is None:
+            return LineNeighbors(*shared, self.caliper_width(overlap))
+        return SpaceNeighbors(*shared, overlap.places(group), self.workers)
 
     def influence(
         self, matched: Matching, source_weights: list[Array], weights: Weights

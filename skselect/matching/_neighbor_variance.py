@@ -1,14 +1,16 @@
 """Standard errors of nearest-neighbour matching."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from .._numerics.arrays import Array, range_sums, row_blocks, run_lengths, run_starts
+from .._numerics.arrays import Array, row_blocks, run_lengths, run_starts
 from .._numerics.weights import Weights
 from ..smoothing._points import SortedRows
 from ..smoothing._smoother import Smoother
-from ._imputers import NeighborImputer
 from ._influence import MatchingInfluence, effect_influence
 from ._matching import Matching, MatchingDirection
+from ._neighbors import NeighborImputer
 from ._score_line import pilot_smoothing
 
 _STEPS_PER_BANDWIDTH = 32
@@ -76,13 +78,13 @@ def _noise_sum(imputer: NeighborImputer, factor: Array, n_neighbors: int, pooled
     if n_neighbors == 0:
         return pooled * factor.sum()
     sources, total = imputer.sources, np.zeros(len(pooled))
-    weight, squares = sources.points.weight, sources.total(sources.weights.squares)
+    totals = np.array([sources.points.weight, sources.total(sources.weights.squares)])
     moments, reused = _centred_moments(sources), np.flatnonzero(factor)
     for block in row_blocks(len(reused), 16384):
-        lo, hi = imputer.neighborhood(sources.x[reused[block]], n_neighbors + 1)
-        size = range_sums(weight, lo, hi)
-        first, second = (range_sums(moment, lo, hi, weight) / size for moment in moments)
-        spare = 1 - range_sums(squares, lo, hi) / size**2  # (n - 1) / n, for Kish's n
+        near = imputer.around(reused[block], n_neighbors + 1)
+        size, squared = near.sums(totals)
+        first, second = map(near.average, moments)
+        spare = 1 - squared / size**2  # (n - 1) / n, for Kish's n
         local = (second - first**2) / np.maximum(spare, 1e-9)
         total += np.where(spare > 1e-9, local, pooled[:, None]) @ factor[reused[block]]
     return total
@@ -135,7 +137,9 @@ def _rough_curve(matched: Matching, direction: MatchingDirection) -> tuple[Array
     smoothing, bandwidth = pilot_smoothing(matched.overlap.line, sources)
     step = bandwidth / _STEPS_PER_BANDWIDTH
     bins = run_starts(np.rint(sources.x / step))
-    smoother = Smoother(sources.points.merged(bins), smoothing, bandwidth)
+    on_targets, on_sources = linear_trend(matched, direction)
+    points = replace(sources.points, mean=sources.points.mean - on_sources)
+    smoother = Smoother(points.merged(bins), smoothing, bandwidth)
 
     def at(x: Array) -> Array:
         first = run_starts(np.rint(x / step))
@@ -145,4 +149,21 @@ def _rough_curve(matched: Matching, direction: MatchingDirection) -> tuple[Array
 
     expected = np.zeros(direction.imputed.shape)
     expected[:, direction.supported] = at(direction.targets.x[direction.supported])
-    return expected, sources.y - sources.to_rows(at(sources.x))
+    return expected + on_targets, sources.y - sources.to_rows(at(sources.x) + on_sources)
+
+
+def linear_trend(
+    matched: Matching, direction: MatchingDirection
+) -> tuple[Array | float, Array | float]:
+    """The sources' least-squares fit on the features that are matched on, at the target and at the
+    source points; 0 if only the score is."""
+    overlap, points = matched.overlap, direction.donors.imputer.sources.points
+    if overlap.coordinates is None:
+        return 0.0, 0.0
+    targets, sources = (
+        overlap.places(group).axes for group in (direction.group, 1 - direction.group)
+    )
+    centred = sources - np.average(sources, axis=0, weights=points.weight)
+    moments = centred.T * points.weight
+    coef = np.linalg.lstsq(moments @ centred, moments @ points.mean.T, rcond=1e-10)[0].T
+    return coef @ targets.T, coef @ sources.T

@@ -14,7 +14,7 @@ from ._adjustment import OutcomeModel
 from ._balance import can_be_feature
 from ._flexible_model import FlexibleModel
 from ._learner_model import LearnerModel
-from ._robinson import RobinsonModel
+from ._robinson import LinearModel
 
 
 def check_outcome_model(model: str | Learner | None) -> None:
@@ -35,6 +35,7 @@ def read_outcome_model(
     adjust: list[int] | None,
     score_columns: list[int],
     cross_fitting: CrossFitting,
+    linear: type[LinearModel],
 ) -> OutcomeModel | None:
     """``score_columns`` stand in for an ``adjust`` of None; a precomputed score has none."""
     columns = score_columns if adjust is None else adjust
@@ -46,7 +47,7 @@ def read_outcome_model(
     if not columns:
         raise ValueError(f"outcome_model={model!r} has no columns. Name them in adjust.")
     if isinstance(model, str):
-        return RobinsonModel(Encoding.learn(frame, columns))
+        return linear(Encoding.learn(frame, columns))
     return LearnerModel(clone(model), LearnerInput.learn(frame, columns, model), cross_fitting)
 
 

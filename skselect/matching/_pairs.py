@@ -21,8 +21,20 @@ def weighted_pairs(matched: Matching) -> tuple[Array, Array, Array]:
     return rows[order], matches[order], weights[order]
 
 
-def whole_pairs(direction: MatchingDirection, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A row and its match, for unweighted matching without replacement. Tied rows draw lots."""
+def whole_pairs(
+    direction: MatchingDirection, n_shared: int | None, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """A row and one of its matches, without shares: tied rows draw lots.
+
+    ``n_shared`` is the number of neighbours if they are matched with replacement.
+    """
+    targets, sources = direction.targets, direction.donors.imputer.sources
+    row, match = _used_once(direction) if n_shared is None else _drawn(direction, n_shared, rng)
+    return _shuffled(targets, rng)[row], _shuffled(sources, rng)[match]
+
+
+def _used_once(direction: MatchingDirection) -> tuple[Array, Array]:
+    """Positions among the sorted rows. A point's matches are dealt out to its rows in turn."""
     matches, targets, sources = (
         direction.matches,
         direction.targets,
@@ -35,9 +47,27 @@ def whole_pairs(direction: MatchingDirection, rng: np.random.Generator) -> tuple
         matches.source.repeat(copies),
     )
     served = np.rint(direction.matched * targets.counts).astype(np.intp)
-    row = targets.starts[target] + _ranks(target) % served[target]
-    match = sources.starts[source] + _ranks(source)
-    return _shuffled(targets, rng)[row], _shuffled(sources, rng)[match]
+    return targets.starts[target] + _ranks(target) % served[target], sources.starts[
+        source
+    ] + _ranks(source)
+
+
+def _drawn(
+    direction: MatchingDirection, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The same with replacement. Each row takes evenly spaced ones of all that it shares, from a
+    random start, so each is as likely as the next and none is taken twice."""
+    targets, sources = direction.targets, direction.donors.imputer.sources
+    target, source, _ = direction.matches.pairs()
+    lengths = run_lengths(sources.starts, len(sources.rows))[source]
+    offered = np.bincount(direction.supported[target], lengths, len(targets.x)).astype(np.intp)
+    first, count = targets.to_rows(np.cumsum(offered) - offered), targets.to_rows(offered)
+    row, turn = expand_ranges(0 * count, np.minimum(count, size))
+    spacing = count[row] / np.minimum(count[row], size)
+    place = first[row] + ((turn + rng.random(len(count))[row]) * spacing).astype(np.intp)
+    ends = np.cumsum(lengths)
+    pair = ends.searchsorted(place, "right")
+    return row, sources.starts[source[pair]] + place - (ends - lengths)[pair]
 
 
 def _ranks(points: Array) -> Array:
@@ -49,7 +79,7 @@ def _ranks(points: Array) -> Array:
 
 def _shuffled(group: SortedRows, rng: np.random.Generator) -> Array:
     """The rows, in a random order within each point."""
-    return group.rows[np.lexsort([rng.random(len(group.rows)), group.to_rows(group.x)])]
+    return group.rows[np.lexsort([rng.random(len(group.rows)), group.to_rows(group.starts)])]
 
 
 def _row_pairs(direction: MatchingDirection, scale: float) -> tuple[Array, Array, Array]:

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from .._base import Problem, Resample
 from .._diagnostics import Diagnostic, quoted
+from .._models.index_model import ScoreInfluence
 from .._models.probability import ProbabilityModel
 from .._models.probability_fit import IndexFit, ProbabilityFit, ProbabilityInput
 from .._numerics.arrays import Array
@@ -15,7 +16,9 @@ from .._numerics.features import Features
 from ..exceptions import EstimationError
 from ._adjustment import ScoredSample
 from ._balance import Balance
+from ._kd_index import Places
 from ._matching import find_overlap, match, row_weights
+from ._means import Means
 from ._result import MatchingReport, MatchingResult, MatchingSetup
 from ._summary import matching_diagnostics
 
@@ -30,7 +33,8 @@ class MatchingProblem(Problem[MatchingResult]):
     treated: Array
     strata: Array | None
     adjust: Any  # the outcome model's columns
-    y: Array  # (n_outcomes, n_rows)
+    coordinates: Places | None
+    y: Array  # (n_outcomes, n_rows); zeros if the fit has no outcome
     diagnostics: tuple[Diagnostic, ...]  # of the inputs
 
     def estimate(self, resample: Resample[MatchingResult] | None = None) -> MatchingResult:
@@ -65,7 +69,20 @@ class MatchingProblem(Problem[MatchingResult]):
             model,
             adjust,
             score.folds,
+            self.coordinates,
         )
+
+    def influence(self, result: MatchingResult) -> Array:
+        """Each row's influence on the effect of this problem's result, (n_outcomes, n_rows)."""
+        (score, sample), matched = self.scored(result.score), result.matched
+        sums = result.setup.rule.influence(
+            matched, matched.source_weights(sample.adjust), self.weights
+        )
+        return sums.total(self._through(score))
+
+    def _through(self, score: ProbabilityFit) -> ScoreInfluence | None:
+        """The score's own error counts only if rows are matched on it."""
+        return score.influence if self.coordinates is None else None
 
     def _report(
         self, result: MatchingResult, score: ProbabilityFit, sample: ScoredSample
@@ -73,10 +90,13 @@ class MatchingProblem(Problem[MatchingResult]):
         matched, setup = result.matched, result.setup
         used = matched.source_weights(sample.adjust)
         weights, in_support = row_weights(matched, used, len(self.treated))
-        variance = setup.rule.variance(matched, sample, used, weights, score.influence)
+        variance = np.zeros(len(self.y))
+        if setup.has_outcome:
+            variance = setup.rule.variance(matched, sample, used, weights, self._through(score))
         compared = Features.single(expit(score.log_odds), "propensity") + self.compared
         return MatchingReport(
             effect_se=np.sqrt(variance),
+            means=Means.measure(matched, setup.rule, sample, used, self._through(score)),
             row_weights=weights,
             in_support=in_support,
             log_odds=score.log_odds,

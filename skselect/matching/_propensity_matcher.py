@@ -84,6 +84,11 @@ class PropensityMatcher(Matcher):
         Arrays "bandwidth" and "mean_squared_error" of the fit to the comparison rows.
     propensity_ : ndarray of shape (n_samples,)
     support_ : ndarray of bool, of shape (n_samples,)
+    treated_mean_, untreated_mean_ : float, or ndarray if y is 2-D
+        The mean outcomes with the treatment and without, whose difference is ``effect_``.
+    risk_ratio_, risk_ratio_se_ : float, or ndarray if y is 2-D
+        Their ratio; NaN unless the outcome is 0/1.
+    n_treated_, n_untreated_ : int
     weights_ : ndarray of shape (n_samples,)
         The groups' weighted mean outcomes differ by ``effect_``, unless ``outcome_model`` is a
         learner. They include the sample weights, and some may be negative.

@@ -23,6 +23,8 @@ from ._matching import (
     match,
     row_weights,
 )
+from ._means import Means
+from ._metric import Metric
 from ._rules import MatchingRule
 
 
@@ -38,6 +40,13 @@ class MatchingSetup:
     outcome_names: list[str] | None  # None if y was 1-D
     outcome_bounds: Array | None  # (2, n_outcomes, 1) that predictions stay within
     weight_type: str
+    metric: Metric | None  # if rows are matched on their features
+    outcome_labels: list[str] | None  # the names; also of a 1-D y, if it has one
+    has_outcome: bool
+
+    def require_outcome(self) -> None:
+        if not self.has_outcome:
+            raise ValueError("This needs outcomes, but y is None. Fit again with y.")
 
     def settled(self, matched: Matching, has_same_columns: bool = True) -> "MatchingSetup":
         """With the bandwidths, and the outcome model's terms, held as in ``matched``."""
@@ -58,6 +67,7 @@ class MatchingReport:
     """What a complete fit knows about its training rows; a resample skips it."""
 
     effect_se: Array  # (n_outcomes,)
+    means: Means
     row_weights: Array  # (n_rows,) the matching weights
     in_support: Array
     log_odds: Array  # cross-fitted for a classifier
@@ -87,6 +97,10 @@ class MatchingResult(Result):
     def statistic(self) -> float | Array:
         return self.setup.shaped(self.matched.effect)
 
+    @property
+    def statistic_names(self) -> list[str] | None:
+        return self.setup.outcome_labels
+
     def comparison_predictions(
         self, frame: Frame, y: Array, weight: Array
     ) -> tuple[Array, Array, Array]:
@@ -104,20 +118,15 @@ class MatchingResult(Result):
         self, frame: Frame, log_odds: Array, leave_own_out: bool = False
     ) -> tuple[Array, Array]:
         """Whether each row is supported, and its no-treatment outcome, (n_outcomes, n_rows)."""
+        self.setup.require_outcome()
         overlap, donors = self.matched.overlap, self.matched.donors[COMPARISON]
-        imputer, line, strata = donors.imputer, overlap.line, self.read_strata(frame)
-        sources, x = imputer.sources, line.place(line.score(log_odds), strata)
-        inside, nearest = overlap.support.locate(x)
-        inside &= np.isfinite(log_odds) & imputer.reaches(x)
-        if strata is None:
-            values = imputer.predict(nearest)
+        imputer, strata, sources = donors.imputer, self.read_strata(frame), donors.imputer.sources
+        nearest: Any
+        if self.setup.metric is None:
+            inside, values, nearest = self._along_score(log_odds, strata)
         else:
-            # A stratum without support uses its own comparisons or, if it has none, everyone's.
-            nearest = np.where(np.isnan(nearest), x, nearest)
-            has_donors = np.isin(line.strata(x), line.strata(sources.x))
-            values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
-            if has_donors.any():
-                values[:, has_donors] = imputer.predict(nearest[has_donors])
+            nearest = self.setup.metric.read(frame, strata)
+            inside, values = imputer.reaches(nearest), imputer.predict(nearest)
         model = self.setup.outcome_model
         if model is not None and donors.adjustment is not None:
             values += donors.adjustment.predict(model.with_score(model.read(frame), log_odds))
@@ -127,6 +136,23 @@ class MatchingResult(Result):
         if self.setup.outcome_bounds is not None:
             values = values.clip(*self.setup.outcome_bounds)
         return inside, values
+
+    def _along_score(self, log_odds: Array, strata: Array | None) -> tuple[Array, Array, Any]:
+        """Whether each row is supported, its imputed residual, and the position that is read."""
+        overlap, imputer = self.matched.overlap, self.matched.donors[COMPARISON].imputer
+        line, sources = overlap.line, imputer.sources
+        x = line.place(line.score(log_odds), strata)
+        inside, nearest = overlap.support.locate(x)
+        inside &= np.isfinite(log_odds) & imputer.reaches(x)
+        if strata is None:
+            return inside, imputer.predict(nearest), nearest
+        # A stratum without support uses its own comparisons or, if it has none, everyone's.
+        nearest = np.where(np.isnan(nearest), x, nearest)
+        has_donors = np.isin(line.strata(x), line.strata(sources.x))
+        values = np.outer(sources.y @ sources.weight / sources.weight.sum(), np.ones(len(x)))
+        if has_donors.any():
+            values[:, has_donors] = imputer.predict(nearest[has_donors])
+        return inside, values, nearest
 
     def unadjusted_effect(self) -> Array:
         """The effect as it would be without an outcome model, (n_outcomes,)."""
@@ -139,6 +165,7 @@ class MatchingResult(Result):
 
     @cached_property
     def effect_curve(self) -> EffectCurve:
+        self.setup.require_outcome()
         return EffectCurve.fit(self.matched, self.weights)
 
     def effect_curve_se(self, grid: Array, outcome: int) -> Array:
@@ -153,8 +180,15 @@ class MatchingResult(Result):
     def matches_as_in_fit(self, frame: Frame, log_odds: Array, treated: Array) -> bool:
         """Whether every row has the score, treatment and stratum that it had in the fit.
 
-        Nothing else decides who is matched to whom.
+        Nothing else decides who is matched to whom, but for the place if that is matched on.
         """
+        metric, fitted = self.setup.metric, self.matched.overlap.coordinates
+        if metric is not None and fitted is not None and len(fitted) == frame.n_rows:
+            own = metric.read(frame, None)
+            if not (
+                np.allclose(own.axes, fitted.axes) and np.array_equal(own.calipers, fitted.calipers)
+            ):
+                return False
         return (
             np.array_equal(treated, self.treated)
             and np.allclose(log_odds, self.report.predicted_log_odds, rtol=0, atol=1e-12)
@@ -171,8 +205,17 @@ class MatchingResult(Result):
             None if setup.strata is None else Strata.learn(frame, list(setup.strata.columns))[1]
         )
         adjust = None if model is None else model.with_score(model.read(frame), log_odds)
+        coordinates = None if setup.metric is None else setup.metric.read(frame, strata)
         sample = ScoredSample(
-            log_odds, treated, strata, weights, np.zeros((1, frame.n_rows)), model, adjust
+            log_odds,
+            treated,
+            strata,
+            weights,
+            np.zeros((1, frame.n_rows)),
+            model,
+            adjust,
+            None,
+            coordinates,
         )
         overlap = find_overlap(sample, setup.options, rule.reach)
         matched = match(sample, setup.options, overlap, rule.imputer)

@@ -43,7 +43,7 @@ class RobinsonAdjustment(Adjustment):
 
 
 @dataclass(frozen=True)
-class RobinsonModel(OutcomeModel):
+class LinearModel(OutcomeModel):
     """``outcome_model="linear"``."""
 
     encoding: Encoding
@@ -60,6 +60,11 @@ class RobinsonModel(OutcomeModel):
 
     def read(self, frame: Frame) -> Features:
         return self.encoding.read_complete(frame)
+
+
+@dataclass(frozen=True)
+class RobinsonModel(LinearModel):
+    """That of the matchers on a score."""
 
     def fit(
         self, sample: ScoredSample, group: int, groups: Sequence[SortedRows], line: ScoreLine

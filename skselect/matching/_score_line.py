@@ -13,6 +13,7 @@ from .._numerics.weights import Weights
 from ..smoothing._kernels import KERNELS
 from ..smoothing._points import SortedRows
 from ..smoothing._smoother import SmoothingOptions
+from ._kd_index import Places
 
 # Log-odds this close are one score. Equal scores reached by different arithmetic differ by
 # rounding, which depends on the order of the rows.
@@ -77,10 +78,12 @@ def lay_out(
     *,
     on_probability: bool,
     reach: float,
+    coordinates: Places | None = None,
 ) -> tuple[ScoreLine, SortedRows, SortedRows]:
     """The line, then its comparison and its treated rows; those with a weight and a finite score.
 
-    ``reach`` is the longest distance a method will look along the line, beyond a few ranges.
+    ``reach`` is the longest distance a method will look along the line, beyond a few ranges. With
+    ``coordinates``, rows form one point only if those are equal too.
     """
     usable = np.isfinite(log_odds) & (weights.values > 0)
     if usable.all():
@@ -107,7 +110,24 @@ def lay_out(
         SortedRows.gather(x[members], rows[members], weights, y)
         for members in (np.flatnonzero(~is_treated), np.flatnonzero(is_treated))
     )
+    if coordinates is not None:
+        comparison, participants = (_parted(own, coordinates) for own in (comparison, participants))
     return line, comparison, participants
+
+
+def _parted(group: SortedRows, coordinates: Places) -> SortedRows:
+    """Each point, split into those of its rows that stand at the same place."""
+    if len(group.x) == len(group.rows):
+        return group
+    x, places = group.to_rows(group.x), coordinates[group.rows]
+    values = np.hstack([places.axes, places.calipers]).round(9)
+    # The distance from the centre orders them alike in any units.
+    order = np.lexsort([*values.T, np.linalg.norm(places.axes, axis=1).round(6), x])
+    moves = np.diff(np.column_stack([x, values])[order], axis=0).any(axis=1)
+    starts = np.flatnonzero(np.append(True, moves))
+    return SortedRows(
+        x[starts], starts, group.rows[order], group.weights.take(order), group.y[:, order]
+    )
 
 
 def pilot_smoothing(line: ScoreLine, sources: SortedRows) -> tuple[SmoothingOptions, float]:

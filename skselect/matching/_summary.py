@@ -5,14 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._diagnostics import Diagnostic, count_text, quoted, standard_error_text
-from ..exceptions import FewClustersWarning, IdentificationWarning, UnmatchedWarning
-from ..tables import Table, inference_columns
+from ..exceptions import (
+    FewClustersWarning,
+    IdentificationWarning,
+    ImbalanceWarning,
+    UnmatchedWarning,
+)
+from ..tables import Table, critical_value, format_number, inference_columns
 from ._matching import TREATED, MatchingDirection
+from ._neighbor_variance import linear_trend
 from ._result import MatchingResult
 
 GROUP_NAMES = ("comparison", "treated")
 _FEW_CLUSTERS_IN_GROUP = 3
 _TERMS_SHOWN = 10
+_MOST_BIAS = 1.0  # in standard errors, at which a 95% interval covers 83% of the time
 
 
 def matching_diagnostics(result: MatchingResult) -> list[Diagnostic]:
@@ -26,7 +33,26 @@ def matching_diagnostics(result: MatchingResult) -> list[Diagnostic]:
             "same score, so matching already holds them fixed."
         )
         diagnostics.append(Diagnostic(message, IdentificationWarning))
-    return diagnostics + list(_cluster_diagnostics(result))
+    return [*diagnostics, *_distance_diagnostics(result), *_cluster_diagnostics(result)]
+
+
+def _distance_diagnostics(result: MatchingResult) -> Iterator[Diagnostic]:
+    """Among several features even the nearest rows differ, and always in the same direction."""
+    setup, matched = result.setup, result.matched
+    if setup.metric is None or setup.outcome_model is not None or not setup.has_outcome:
+        return
+    bias = np.zeros(len(matched.effect))
+    for direction, scale in zip(matched.directions, matched.scales, strict=True):
+        on_targets, on_sources = map(np.asarray, linear_trend(matched, direction))
+        gaps = on_targets[:, direction.supported] - direction.matches.average(on_sources)
+        bias += direction.sign * scale * gaps @ direction.mass[direction.supported]
+    worst = np.max(np.abs(bias) / np.maximum(result.report.effect_se, 1e-300))
+    if worst > _MOST_BIAS and np.abs(bias).max() > 1e-9 * np.abs(matched.effect).max():
+        message = (
+            f"What still differs within the matches biases the effect by about {worst:.1f} "
+            "standard errors. Set outcome_model='linear' or 'auto' to correct for it."
+        )
+        yield Diagnostic(message, ImbalanceWarning)
 
 
 def _unmatched_diagnostics(
@@ -115,15 +141,17 @@ def summary_table(result: MatchingResult, title: str, details: dict[str, str]) -
     setup, report, weights = result.setup, result.report, result.weights
     options = setup.options
     columns = quoted(result.score.column_names) or "a constant"
-    facts: dict[str, object] = {
-        "treatment": str(setup.treatment),
-        "propensity": f"{result.score.name}, on {columns}",
-        "scale": "probability" if options.on_probability else "log-odds",
-        "support": f"density, trim {options.trim:g}"
-        if options.support == "density"
-        else str(options.support),
-        **details,
-    }
+    facts: dict[str, object] = {"treatment": str(setup.treatment)}
+    if setup.metric is None:
+        facts["propensity"] = f"{result.score.name}, on {columns}"
+        facts["scale"] = "probability" if options.on_probability else "log-odds"
+        is_density = options.support == "density"
+        facts["support"] = f"density, trim {options.trim:g}" if is_density else str(options.support)
+    else:
+        facts["distance"] = (
+            f"{'pooled' if setup.metric.is_pooled else 'total'} covariance of {columns}"
+        )
+    facts |= details
     if setup.strata is not None:
         facts["exact"] = quoted(setup.strata.names)
     facts.update(_outcome_model_facts(result))
@@ -134,16 +162,30 @@ def summary_table(result: MatchingResult, title: str, details: dict[str, str]) -
         facts[group] = f"{count_text(weights, rows)}, of which {used} in the support"
     facts["worst imbalance"] = report.balance.worst()
     facts["standard errors"] = standard_error_text(weights, setup.rule.variance_name)
+    title, notes = f"{title}: {_estimand_name(result)}", [own.message for own in result.diagnostics]
+    if not setup.has_outcome:
+        return Table(title, ("effect",), [], inference_columns([], [], np.inf), facts, notes)
     names, estimand = setup.outcome_names, options.estimand.upper()
     table = inference_columns(result.matched.effect, report.effect_se, weights.degrees_of_freedom)
     if setup.outcome_model is not None:
         table["unadjusted"] = result.unadjusted_effect()
     return Table(
-        f"{title}: {_estimand_name(result)}",
+        title,
         ("effect" if names is None else "outcome",),
         [(name,) for name in names or [estimand]],
         table,
-        facts,
-        [diagnostic.message for diagnostic in result.diagnostics]
-        + ["Matching leaves any selection on unobservables in place."],
+        facts | _mean_facts(result),
+        [*notes, "Matching leaves any selection on unobservables in place."],
     )
+
+
+def _mean_facts(result: MatchingResult) -> dict[str, object]:
+    means, facts = result.report.means, dict[str, object]()
+    margins = np.exp(critical_value(result.weights.degrees_of_freedom) * means.log_ratio_se)
+    for i, name in enumerate(result.setup.outcome_labels or ["outcome"]):
+        both = format_number(means.treated[i]), format_number(means.untreated[i])
+        facts[f"mean {name}"] = "{} with the treatment, {} without".format(*both)
+        if np.isfinite(means.ratio[i]):
+            ends = map(format_number, means.ratio[i] * margins[i] ** np.array([0, -1, 1]))
+            facts[f"risk ratio of {name}"] = "{}; 95% interval {} to {}".format(*ends)
+    return facts

@@ -44,6 +44,13 @@ class Support:
         nearest[others] = np.where(np.abs(edge - outside) < self.line.max_gap, edge, np.nan)
         return inside, nearest
 
+    def in_any_stratum(self, score: Array) -> Array:
+        """Whether each score is supported somewhere."""
+        if not self.line.stride:
+            return self.locate(score)[0]
+        starts, ends = (np.sort(self.line.scores(own)) for own in (self.starts, self.ends))
+        return starts.searchsorted(score, "right") > ends.searchsorted(score)
+
     def in_intervals(self, x: Array) -> Array:
         starts, ends = self._padded
         return starts.searchsorted(x, "right") > ends.searchsorted(x)

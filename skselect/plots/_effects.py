@@ -9,9 +9,10 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from .._extras import require
-from .._inputs.options import check_count
+from .._inputs.options import outcome_position
 from .._numerics.arrays import Array
 from .._numerics.normal import Z_95
+from .._pipelines import final_step
 from .._resampling.bootstrap import BootstrapResult, bootstrap
 from .._typing import (
     Learner,
@@ -20,19 +21,37 @@ from .._typing import (
     WeightsLike,
 )
 from ..matching._base import Matcher
-from ..matching._decompose_bias import BiasDecomposition, decompose_bias
+from ..matching._bias_result import BiasDecomposition
+from ..matching._decompose_bias import decompose_bias
 from ..matching._propensity_matcher import PropensityMatcher
 from ..matching._tuning_grid import effects_over_grid
 from ..tables import critical_value, format_number
-from ._display import BLUE, GREEN, GREY, ORANGE, Display, fitted, label_log_odds, plain_log_axis
+from ._display import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Display,
+    fitted,
+    label_log_odds,
+    literal,
+    plain_log_axis,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _pick(values: ArrayLike, position: int, name: str = "outcome") -> float:
-    check_count(name, position, 0, np.size(values) - 1)
+def _pick(values: ArrayLike, position: int) -> float:
     return float(np.ravel(values)[position])
+
+
+def _outcome(matcher: Matcher, outcome: str | int, what: str) -> tuple[int, str]:
+    """The outcome's position, and an axis label that says ``what`` of it is shown."""
+    setup = matcher.result_.setup
+    setup.require_outcome()
+    position, names = outcome_position(setup.outcome_labels, outcome), setup.outcome_labels
+    return position, what if names is None else f"{what}: {literal(names[position])}"
 
 
 @dataclass(eq=False)
@@ -45,6 +64,7 @@ class SensitivityDisplay(Display):
     kept: Array
     fit: tuple[float, float, float]  # the matcher's own bandwidth, effect and 95% margin
     group: str
+    label: str = "effect"
 
     @classmethod
     def from_estimator(
@@ -56,12 +76,13 @@ class SensitivityDisplay(Display):
         bandwidths: ArrayLike | None = None,
         trims: ArrayLike | None = None,
         sample_weight: WeightsLike = None,
-        outcome: int = 0,
+        outcome: str | int = 0,
         ax: "Axes | None" = None,
     ) -> Self:
         """Rematch on one fitted score; by default from 1/4 to 8 times ``matcher``'s bandwidth."""
         matcher, X = fitted(matcher, X, PropensityMatcher)
         matcher.result_.require_as_in_fit(sample_weight=sample_weight)
+        outcome, label = _outcome(matcher, outcome, "effect")
         own = matcher.treated_bandwidth_ if matcher.estimand == "atc" else matcher.bandwidth_
         bandwidths = own * 2.0 ** np.arange(-2, 4) if bandwidths is None else np.sort(bandwidths)
         if trims is None:
@@ -71,7 +92,9 @@ class SensitivityDisplay(Display):
         margin = critical_value(matcher.result_.weights.degrees_of_freedom) * matcher.effect_se_
         fit = own, _pick(matcher.effect_, outcome), _pick(margin, outcome)
         group = {"att": "treated", "atc": "comparisons", "ate": "rows"}[matcher.estimand]
-        return cls(bandwidths, np.asarray(trims), effects[..., outcome], kept, fit, group).plot(ax)
+        return cls(
+            bandwidths, np.asarray(trims), effects[..., outcome], kept, fit, group, label
+        ).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
         colors = require("matplotlib", "plots").colormaps["viridis"](
@@ -93,7 +116,7 @@ class SensitivityDisplay(Display):
             label="the fit, 95% interval",
         )
         plain_log_axis(ax)
-        ax.set(xlabel="bandwidth", ylabel="effect", title="Sensitivity to bandwidth and trim")
+        ax.set(xlabel="bandwidth", ylabel=self.label, title="Sensitivity to bandwidth and trim")
         ax.legend(frameon=False)
 
 
@@ -110,23 +133,37 @@ class EffectDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, matcher: Learner, *, outcome: int = 0, label: str = "effect", ax: "Axes | None" = None
+        cls,
+        matcher: Learner,
+        *,
+        outcome: str | int = 0,
+        label: str = "effect",
+        ax: "Axes | None" = None,
     ) -> Self:
-        """Plot ``predict_effect`` over the middle 98% of a fitted matcher's matched rows."""
+        """Plot ``predict_effect`` over the middle 98% of a fitted matcher's matched rows.
+
+        Gaps in the support stay blank.
+        """
         matcher, _ = fitted(matcher, None, Matcher)
-        result = matcher.result_
+        result, (outcome, label) = matcher.result_, _outcome(matcher, outcome, label)
         average, curve = _pick(matcher.effect_, outcome), result.effect_curve
         ends = curve.gaps.points.quantile([0.01, 0.99])
         grid = np.linspace(ends[0], ends[1], 60)
-        se = result.effect_curve_se(grid, outcome)
+        blank = np.where(result.matched.overlap.support.in_any_stratum(grid), 0.0, np.nan)
+        se = result.effect_curve_se(grid, outcome) + blank
         log_odds = logit(grid) if result.setup.options.on_probability else grid
         return cls(
-            log_odds, curve(grid)[outcome], se, average, label, result.weights.degrees_of_freedom
+            log_odds,
+            curve(grid)[outcome] + blank,
+            se,
+            average,
+            label,
+            result.weights.degrees_of_freedom,
         ).plot(ax)
 
     @classmethod
     def from_result(
-        cls, result: BiasDecomposition, *, outcome: int = 0, ax: "Axes | None" = None
+        cls, result: BiasDecomposition, *, outcome: str | int = 0, ax: "Axes | None" = None
     ) -> Self:
         """Plot the selection bias that :func:`~skselect.decompose_bias` found."""
         return cls.from_estimator(result.matcher, outcome=outcome, label="selection bias", ax=ax)
@@ -145,7 +182,9 @@ class EffectDisplay(Display):
             linestyle="--",
             label=f"average: {format_number(self.average)}",
         )
-        ax.set(ylabel=self.label, title=f"{self.label.capitalize()} along the score")
+        ax.set(
+            ylabel=self.label, title=f"{self.label.partition(':')[0].capitalize()} along the score"
+        )
         ax.legend(frameon=False)
         label_log_odds(ax)
 
@@ -156,17 +195,19 @@ class DecompositionDisplay(Display):
 
     terms: Array
     standard_errors: Array
+    label: str = "bias"
 
     @classmethod
     def from_result(
-        cls, result: BiasDecomposition, *, outcome: int = 0, ax: "Axes | None" = None
+        cls, result: BiasDecomposition, *, outcome: str | int = 0, ax: "Axes | None" = None
     ) -> Self:
         """Plot the result of :func:`~skselect.decompose_bias`."""
+        outcome, label = _outcome(final_step(result.matcher), outcome, "bias")
         names = ("nonoverlap", "weighting", "selection", "conventional")
         values = [
             [_pick(getattr(result, n + suffix), outcome) for n in names] for suffix in ("", "_se")
         ]
-        return cls(np.array(values[0]), np.array(values[1])).plot(ax)
+        return cls(np.array(values[0]), np.array(values[1]), label).plot(ax)
 
     @classmethod
     def from_estimator(
@@ -175,7 +216,7 @@ class DecompositionDisplay(Display):
         X: TableLike,
         y: TargetLike,
         *,
-        outcome: int = 0,
+        outcome: str | int = 0,
         ax: "Axes | None" = None,
         **options: Any,
     ) -> Self:
@@ -200,7 +241,7 @@ class DecompositionDisplay(Display):
         ax.set_xticks(
             range(4), [f"{n}\n{format_number(v)}" for n, v in zip(names, self.terms, strict=True)]
         )
-        ax.set(ylabel="bias", title="Sources of measured selection bias")
+        ax.set(ylabel=self.label, title="Sources of measured selection bias")
 
 
 @dataclass(eq=False)
@@ -210,17 +251,21 @@ class BootstrapDisplay(Display):
     draws: Array
     estimate: float
     interval: tuple[float, float]
+    label: str = "statistic"
 
     @classmethod
     def from_result(
-        cls, result: BootstrapResult, *, entry: int = 0, ax: "Axes | None" = None
+        cls, result: BootstrapResult, *, entry: str | int = 0, ax: "Axes | None" = None
     ) -> Self:
         """Plot one ``entry`` of the result of :func:`~skselect.bootstrap`."""
+        names = result.names or tuple(map(str, range(np.size(result.estimate))))
+        entry = outcome_position(names, entry, "entry")
+        label = literal(names[entry]) if result.names else "statistic"
         estimate, low, high = (
-            _pick(v, entry, "entry") for v in (result.estimate, *result.confidence_interval())
+            _pick(v, entry) for v in (result.estimate, *result.confidence_interval())
         )
         draws = result.distribution.reshape(len(result.distribution), -1)[:, entry]
-        return cls(draws[np.isfinite(draws)], estimate, (low, high)).plot(ax)
+        return cls(draws[np.isfinite(draws)], estimate, (low, high), label).plot(ax)
 
     @classmethod
     def from_estimator(
@@ -229,7 +274,7 @@ class BootstrapDisplay(Display):
         X: TableLike,
         y: TargetLike,
         *,
-        entry: int = 0,
+        entry: str | int = 0,
         ax: "Axes | None" = None,
         **options: Any,
     ) -> Self:
@@ -242,5 +287,5 @@ class BootstrapDisplay(Display):
         ax.hist(self.draws, int(np.clip(len(self.draws) ** 0.5, 5, 50)), color=BLUE)
         ax.axvline(self.estimate, color=ORANGE, label=f"estimate: {format_number(self.estimate)}")
         ax.margins(y=0.25)
-        ax.set(xlabel="statistic", ylabel="resamples", title="Bootstrap distribution")
+        ax.set(xlabel=self.label, ylabel="resamples", title="Bootstrap distribution")
         ax.legend(frameon=False, loc="upper left")

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.special import expit
 
+from .._inputs.options import check_choice
 from .._numerics.arrays import Array
 from .._typing import (
     Learner,
@@ -35,15 +37,22 @@ if TYPE_CHECKING:
 class OverlapDisplay(Display):
     """Each group's scores as shares of that group, with the common support shaded."""
 
-    edges: Array  # log-odds
+    edges: Array  # scores
     shares: Array  # (2, n_bins): treated, then comparison
     sizes: Array
     grid: Array
     is_supported: Array
+    on_probability: bool = False
 
     @classmethod
-    def from_estimator(cls, matcher: Learner, *, bins: int = 40, ax: "Axes | None" = None) -> Self:
-        """Plot a fitted matcher's training scores."""
+    def from_estimator(
+        cls, matcher: Learner, *, bins: int = 40, scale: str = "log-odds", ax: "Axes | None" = None
+    ) -> Self:
+        """Plot a fitted matcher's training scores.
+
+        ``scale="probability"`` gives the paper's Figure 1.
+        """
+        check_choice("scale", scale, ("log-odds", "probability"))
         matcher, _ = fitted(matcher, None, Matcher)
         result = matcher.result_
         score, treated, weight = result.report.log_odds, result.treated, result.weights.values
@@ -51,6 +60,9 @@ class OverlapDisplay(Display):
         first, last = np.quantile(score[matcher.support_ & treated], [0, 1])
         margin, finite = max(last - first, 1e-6), score[np.isfinite(score)]
         span = max(finite.min(), first - margin) - 1e-6, min(finite.max(), last + margin) + 1e-6
+        if scale == "probability":
+            score = expit(score)
+            span = 0.0, np.ceil(10 * score.max()) / 10
 
         def counts(rows: Array, n_bins: int) -> Array:
             return np.histogram(score[rows], n_bins, span, weights=weight[rows])[0]
@@ -60,7 +72,9 @@ class OverlapDisplay(Display):
         inside, outside = counts(matcher.support_, 600), counts(~matcher.support_, 600)
         grid, seen = np.linspace(*span, 600), inside + outside > 0
         is_supported = np.interp(grid, grid[seen], 1.0 * (inside[seen] > 0)) == 1
-        return cls(np.linspace(*span, bins + 1), shares, sizes, grid, is_supported).plot(ax)
+        return cls(
+            np.linspace(*span, bins + 1), shares, sizes, grid, is_supported, scale == "probability"
+        ).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
         groups = zip(
@@ -84,7 +98,10 @@ class OverlapDisplay(Display):
         ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}%")
         ax.set(ylabel="share of the group", title="Overlap of the scores")
         ax.legend(frameon=False)
-        label_log_odds(ax)
+        if self.on_probability:
+            ax.set_xlabel("propensity score")
+        else:
+            label_log_odds(ax)
 
 
 @dataclass(eq=False)

@@ -60,13 +60,8 @@ class CoefficientDisplay(Display):
         frame = model.read_frame(X)
         observed = ~read_vector(y, "y", frame.n_rows).missing
         weight = read_sample_weight(sample_weight, frame.n_rows) * observed
-        naive = clone(model).set_params(if_fully_observed="ols")
-        if isinstance(naive, HeckmanRegressor):
-            naive.set_params(errors="normal", instrument_features=None)
-        if sample_weight is None:  # weights of 0 and 1 only pick the rows
-            naive.set_params(weight_type="frequency")
         with muted():  # the fitted model has given the warnings
-            naive.fit(X, y, weight, codes)
+            naive = model.uncorrected(X, y, sample_weight, codes)
         rows = np.flatnonzero(weight)
         rows = rows[spread_rows(len(rows), 100_000)]
         columns = model.result_.equations.outcome.read(frame).columns()

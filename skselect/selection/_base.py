@@ -4,18 +4,29 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator
 from .._inputs.options import check_choice, check_count, check_number, read_rho
+from .._inputs.weights import read_sample_weight
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._typing import ColumnSpec, GroupsLike, TableLike, TargetLike, WeightsLike
 from ..tables import Table
+from ._averages import Averages, SingleOutcomeAverages
 from ._families.base import Family
+from ._marginal_effects import marginal_effects
 from ._problem import FitOptions, SelectionProblem
 from ._result import SelectionResult
 from ._summary import summary_table
+
+
+class Parameters(dict[tuple[str, str], float]):
+    """A dict that numpy reads as the vector of its values."""
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(list(self.values()), dtype=dtype)
 
 
 class SelectionModel(Estimator[SelectionResult]):
@@ -95,6 +106,7 @@ class SelectionModel(Estimator[SelectionResult]):
         self.outcome_feature_names_ = np.array(result.equations.outcome.names, dtype=object)
         self.covariance_, self.support_ = result.covariance, result.report.is_supported
         self.log_likelihood_, self.local_maxima_ = estimates.log_likelihood, list(estimates.maxima)
+        self.n_selected_, self.n_unselected_ = result.report.counts
         self.n_iter_, self.converged_ = estimates.n_iter, estimates.converged
 
     def predict_selection_proba(self, X: TableLike) -> Array:
@@ -106,6 +118,46 @@ class SelectionModel(Estimator[SelectionResult]):
         """Coefficients, tests and diagnostics."""
         check_is_fitted(self)
         return summary_table(self.result_)
+
+    def wald_test(
+        self, terms: str | tuple[str, str] | list[str | tuple[str, str]]
+    ) -> HypothesisTest:
+        """Test that some parameters are all 0.
+
+        A term is an (equation, name) of ``parameter_names_``, or a name alone, which is looked up
+        in the outcome equation first. The name of a column that is no term itself, such as a
+        category, stands for all terms that are made from it.
+        """
+        check_is_fitted(self)
+        is_label = isinstance(terms, tuple) and terms[0] in (
+            "selection",
+            *self.result_.equation_names,
+        )
+        return self.result_.wald_test([terms] if isinstance(terms, str) or is_label else terms)  # type: ignore[list-item]
+
+    def marginal_effects(self, X: TableLike, sample_weight: WeightsLike = None) -> Table:
+        """Each column's average effect over the rows of X, with delta-method standard errors.
+
+        The effect goes through every term of a formula that the column enters. A 0/1 column goes
+        from 0 to 1, and a category from its first level. A column of X that is the square or the
+        product of others is refused, with the formula to write instead.
+        """
+        frame = self.read_frame(X)
+        self.result_.require_as_in_fit(sample_weight=sample_weight)
+        with self.blas_limit():
+            return marginal_effects(
+                self._averages(), frame, read_sample_weight(sample_weight, frame.n_rows)
+            )
+
+    def _averages(self) -> Averages:
+        return SingleOutcomeAverages(self.result_)
+
+    @property
+    def params_(self) -> Parameters:
+        """All estimates by (equation, term), in the order of ``covariance_``."""
+        return Parameters(
+            zip(self.result_.labels, self.result_.estimates.params.tolist(), strict=True)
+        )
 
     @property
     def parameter_names_(self) -> list[tuple[str, str]]:

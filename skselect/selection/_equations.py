@@ -36,6 +36,13 @@ class Equations:
 
     selection: Encoding
     outcome: Encoding
+    sources: dict[str, set[str]]  # by feature, the columns of X that it is made from
+
+    @classmethod
+    def of(cls, frame: Frame, selection: Encoding, outcome: Encoding) -> "Equations":
+        both = outcome + selection
+        sources = [{frame.names[i] for i in frame.sources([j])} for j, _ in both.keys]
+        return cls(selection, outcome, dict(zip(both.names, sources, strict=True)))
 
     @classmethod
     def learn(
@@ -50,12 +57,23 @@ class Equations:
             columns = resolve_features(spec, frame, parameter, treatment)
             return Encoding.learn(frame, columns, read_handle_unknown(handle_unknown))
 
-        return cls(encoding(selection, "selection_features"), encoding(outcome, "outcome_features"))
+        return cls.of(
+            frame, encoding(selection, "selection_features"), encoding(outcome, "outcome_features")
+        )
 
     @cached_property
     def both(self) -> Encoding:
         """The outcome's features, then the other selection features."""
         return self.outcome + self.selection
+
+    @cached_property
+    def is_excluded(self) -> list[bool]:
+        """By selection feature: it reads a column of X that the outcome equation does not."""
+        used = set().union(*(self.sources[name] for name in self.outcome.names))
+        return [not self.sources[name] <= used for name in self.selection.names]
+
+    def made_from(self, column: str) -> set[str]:
+        return {name for name, sources in self.sources.items() if column in sources}
 
 
 def read_side(own: str, override: str | None) -> int:

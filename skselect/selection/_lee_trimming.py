@@ -33,13 +33,16 @@ class Arm:
     def log_rate_influence(self) -> Array:
         return (self.seen - self.rate) / self.seen_weight
 
+    def log_rate_variance(self) -> float:
+        """For independent rows."""
+        return float(self.weight**2 / self.counts @ self.log_rate_influence() ** 2)
+
     def mean(self) -> tuple[float, Array]:
         """Of the seen rows, and each row's influence on it."""
         mean = float(self.weight @ np.nan_to_num(self.y)) / self.seen_weight
         size = self.counts @ self.seen
-        return mean, np.nan_to_num(self.y - mean) * np.sqrt(
-            size / max(size - 1, 1)
-        ) / self.seen_weight
+        scale = np.sqrt(size / max(size - 1, 1)) / self.seen_weight
+        return mean, scale * np.nan_to_num(self.y - mean)
 
     def highest_mean(self, sign: float, kept: float) -> tuple[float, Array, float]:
         """The mean of sign · y over its highest share ``kept``, each row's influence on it, and its
@@ -56,6 +59,20 @@ class Arm:
         return cut + gain, (excess - kept * gain * self.seen) / mass, -gain
 
 
+def _slope_if_reversed(more: Arm, less: Arm, sign: float, bound: float) -> float:
+    """How fast ``bound``, on sign · (mean of more - mean of less), rises if chance hid that
+    ``less`` is the arm to trim.
+
+    The bound has a kink where the rates are equal, which its derivative cannot see. So this is a
+    secant, over two standard errors of the rates' log ratio.
+    """
+    step = 2 * np.sqrt(more.log_rate_variance() + less.log_rate_variance())
+    kept = more.rate / less.rate * np.exp(-step)
+    if kept >= 1:
+        return 0.0
+    return max(sign * more.mean()[0] + less.highest_mean(-sign, kept)[0] - bound, 0.0) / step
+
+
 def cell_bounds(control: Arm, treated: Arm, influence: Array) -> Array:
     """The lower and upper bound. Each row's influence on them is written to ``influence``.
 
@@ -68,6 +85,7 @@ def cell_bounds(control: Arm, treated: Arm, influence: Array) -> Array:
     for i, end in enumerate(_ENDS):
         highest, on_highest, slope = more.highest_mean(sign * end, less.rate / more.rate)
         bounds[i] = end * highest - sign * mean
+        slope = max(slope, _slope_if_reversed(more, less, sign * end, end * bounds[i]), key=abs)
         influence[i, more.rows] = end * (on_highest - slope * more.log_rate_influence())
         influence[i, less.rows] = end * slope * less.log_rate_influence() - sign * on_mean
     return bounds

@@ -42,5 +42,6 @@ class MillsOutputMixin(TransformerMixin, ABC):
         """The outcome features' names, then "inverse_mills"."""
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         encoding = self._outcome_encoding()
-        own = encoding.feature_names(names[list(encoding.columns)])
+        columns = zip(encoding.columns, encoding.column_names, strict=True)
+        own = encoding.feature_names(names[j] if j < len(names) else term for j, term in columns)
         return np.array([*own, "inverse_mills"], dtype=object)

@@ -50,6 +50,10 @@ class MillsResult(Result):
             raise ValueError("Without a probit there is no default statistic; pass statistic=.")
         return self.model.linear.capped_coef[1:]
 
+    @property
+    def statistic_names(self) -> tuple[str, ...] | None:
+        return self.model.encoding.names if isinstance(self.model, IndexModel) else None
+
     def index(self, frame: Frame) -> Array:
         if self.model is not None:
             return self.model.probit_index(frame)
@@ -193,7 +197,7 @@ class InverseMillsTransformer(MillsOutputMixin, Estimator[MillsResult]):
             selection=selection,
             outcome=Encoding.learn(frame, columns, ignores_unknown),
             selected=selected,
-            has_exclusion=not set(selection_columns) <= set(columns),
+            has_exclusion=not set(frame.sources(selection_columns)) <= set(frame.sources(columns)),
             allow_fully_observed=self.if_fully_observed == "zero",
             weights=weights,
         )

@@ -21,7 +21,7 @@ def prediction_interval(result: SelectionResult, frame: Frame, side: int, level:
     offsets = np.array([[1.0], [-1.0]]) * law.quantile(tail)
     if selection_index is not None:
         margin, rho = side * selection_index, side * errors["rho"].value
-        ratio, slope, _ = law.mills_slopes(margin)
+        ratio, slope = law.mills_and_slope(margin)
         bounds = [sign * law.selected_quantile(margin, sign * rho, tail) for sign in (1, -1)]
         offsets = np.array(bounds) - rho * ratio
         uncertainty /= 1 + rho**2 * slope.clip(-1, 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._base import Problem, Resample
-from .._diagnostics import count_text, standard_error_text
+from .._diagnostics import count_fact, count_of, standard_error_text
 from .._inputs.column_checks import crowding_diagnostics
 from .._models.probability import IndexModel
 from .._models.probability_fit import IndexFit, IndexInput
@@ -170,6 +170,7 @@ class SelectionProblem(Problem[SelectionResult]):
 
     def _check_exclusion(self, design: SelectionDesign) -> bool:
         has_exclusion = all(equation.has_exclusion for equation in design.equations)
+        has_exclusion &= any(self.equations.is_excluded) or len(design.equations) > 1
         if self.options.require_exclusion and self.options.rho is None and not has_exclusion:
             raise EstimationError(
                 "There is no exclusion restriction, and without one a binary label says almost "
@@ -229,6 +230,7 @@ class SelectionProblem(Problem[SelectionResult]):
         report = SelectionReport(
             title=self.titles[probit is None],
             facts={**self._sample_facts(), "standard errors": errors},
+            counts=(count_of(weights, self.selected), count_of(weights, ~self.selected)),
             normality=normality,
             is_supported=is_supported,
             is_dummy=self._first_equation.features.leading(
@@ -241,9 +243,9 @@ class SelectionProblem(Problem[SelectionResult]):
         """The rows that the data speak for, and what the others almost never are."""
         return supported_rows(probability, self.weights), "selected"
 
-    def _sample_facts(self) -> dict[str, str]:
+    def _sample_facts(self) -> dict[str, object]:
         return {
-            "selected": count_text(self.weights, self.selected),
-            "unselected": count_text(self.weights, ~self.selected),
+            "selected": count_fact(self.weights, self.selected),
+            "unselected": count_fact(self.weights, ~self.selected),
             **self.facts,
         }

@@ -9,7 +9,6 @@ from .._inputs.frame import Frame
 from .._inputs.options import check_choice, check_number
 from .._inputs.specs import resolve_columns
 from .._inputs.targets import read_outcome
-from .._inputs.weights import read_sample_weight
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._typing import (
@@ -19,12 +18,10 @@ from .._typing import (
     TargetLike,
     WeightsLike,
 )
-from ..tables import Table
 from ._equations import Equations, observed_r2, read_side
 from ._estimates import Estimate
 from ._families.normal import NormalFamily
 from ._families.student import StudentFamily
-from ._marginal_effects import marginal_effects
 from ._mills_output import MillsOutputMixin
 from ._prediction_interval import prediction_interval
 from ._problem import FitOptions
@@ -94,6 +91,7 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         The errors' degrees of freedom; infinite if they are normal, or the t fit settled there.
     covariance_ : ndarray
         Of all parameters, in the order of ``parameter_names_``.
+    n_selected_, n_unselected_ : int
     log_likelihood_ : float
         NaN for the two-step.
     local_maxima_ : list of (log_likelihood, rho)
@@ -188,6 +186,9 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
             )
         return Encoding.learn(frame, columns)
 
+    def _plain_options(self) -> dict[str, object]:
+        return {"errors": "normal", "instrument_features": None}
+
     def _read_outcome(self, y: TargetLike | None, weight: Array) -> tuple[Array, dict[str, str]]:
         return read_outcome(y, len(weight)), {}
 
@@ -247,15 +248,18 @@ class HeckmanRegressor(RegressorMixin, MillsOutputMixin, SingleOutcomeModel):
         outcome = read_outcome(y, frame.n_rows)
         return observed_r2(outcome, lambda rows: self.result_.mean(frame, 1, rows), sample_weight)
 
-    def marginal_effects(self, X: TableLike, sample_weight: WeightsLike = None) -> Table:
-        """Average effects over the rows of X, with delta-method standard errors.
+    def predict_expected(self, X: TableLike, *, log_outcome: bool = False) -> Array:
+        """The mean outcome with the unselected counted as 0, such as spending per head.
 
-        They are given on the population outcome, the selected outcome and the probability of
-        selection. A dummy goes from 0 to 1, and a category from its first level. Each column
-        moves alone: the effect of a column does not include that of its square.
+        It is Φ(z·γ) times the selected prediction. With ``log_outcome``, y is a natural log, and
+        the result is in the original units: exp(x·β + σ² / 2) · Φ(z·γ + ρσ).
         """
-        frame = self.read_frame(X)
-        self.result_.require_as_in_fit(sample_weight=sample_weight)
-        return marginal_effects(
-            self.result_, frame, read_sample_weight(sample_weight, frame.n_rows)
-        )
+        check_choice("log_outcome", log_outcome, (True, False))
+        frame, result = self.read_frame(X), self.result_
+        index = result.selection_index(frame)
+        if not log_outcome:
+            return result.law.probability(index) * result.mean(frame, 1)
+        if self.df_ < np.inf:
+            raise ValueError("With Student-t errors in the log, the outcome itself has no mean.")
+        typical = np.exp(result.mean(frame, 0) + self.sigma_**2 / 2)
+        return typical * result.law.probability(index + self.mills_coef_)

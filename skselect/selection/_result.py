@@ -1,6 +1,6 @@
 """A fitted parametric selection model: its parameters, predictions and tests."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +22,8 @@ class SelectionReport:
     """What a complete fit knows besides its estimates; a resample skips it."""
 
     title: str
-    facts: Mapping[str, str]  # about the sample
+    facts: Mapping[str, object]  # about the sample
+    counts: tuple[float, float]  # of the selected, or treated, and of the others
     normality: HypothesisTest
     is_supported: Array  # (n_rows,) False where a row is almost never seen
     is_dummy: Array  # by feature of either equation, the outcome's first
@@ -57,6 +58,10 @@ class SelectionResult(Result):
     def statistic(self) -> float | Array:
         """The outcome's slopes; NaN where they have no estimate."""
         return np.where(self.is_estimated, self.estimates.params, np.nan)[self.place(0)][1:]
+
+    @property
+    def statistic_names(self) -> tuple[str, ...]:
+        return self.outcome_names[self.equation_names[0]]
 
     @property
     def is_corrected(self) -> bool:
@@ -168,10 +173,31 @@ class SelectionResult(Result):
         gain = self.estimates.log_likelihood - self.estimates.independent_log_likelihood
         return HypothesisTest.chi_squared(2 * max(gain, 0.0), len(self.equation_names))
 
+    def wald_test(self, terms: Iterable[str | tuple[str, str]]) -> HypothesisTest:
+        tested = list(dict.fromkeys(i for term in terms for i in self._positions(term)))
+        tested = [i for i in tested if self.is_estimated[i]]
+        if not tested:
+            return HypothesisTest.unavailable("none of the terms has an estimate")
+        covariance = self.estimates.covariance[np.ix_(tested, tested)]
+        return wald_test(self.estimates.params[tested], covariance, self.df)
+
+    def _positions(self, term: str | tuple[str, str]) -> list[int]:
+        """A bare name is looked up in the outcome equations, and only then in selection."""
+        is_label = isinstance(term, tuple) and len(term) == 2
+        name = term[1] if is_label else term
+        for equations in [term[:1]] if is_label else [self.equation_names, ("selection",)]:
+            for names in ({name}, self.equations.made_from(str(name))):
+                found = [
+                    i
+                    for i, own in enumerate(self.labels)
+                    if own[0] in equations and own[1] in names
+                ]
+                if found:
+                    return found
+        raise ValueError(f"{term!r} is not a term of the model; see parameter_names_.")
+
     def exclusion_test(self) -> HypothesisTest:
-        tested = 1 + np.flatnonzero(
-            self.equations.selection.positions_in(self.equations.outcome) < 0
-        )
+        tested = 1 + np.flatnonzero(self.equations.is_excluded)
         tested = tested[self.is_estimated[tested]]
         if tested.size == 0:
             return HypothesisTest.unavailable("no column is in the selection equation alone")

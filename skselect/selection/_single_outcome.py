@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from sklearn.base import clone
 
 from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
@@ -73,6 +75,27 @@ class SingleOutcomeModel(SelectionModel):
             facts=facts,
             weights=weights,
         )
+
+    def uncorrected(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        sample_weight: WeightsLike = None,
+        clusters: GroupsLike = None,
+    ) -> Self:
+        """A new model: plain least squares, or a probit, on the rows with an outcome."""
+        if self.__sklearn_is_fitted__():
+            self.result_.require_as_in_fit(sample_weight=sample_weight, clusters=clusters)
+        plain = clone(self).set_params(if_fully_observed="ols", **self._plain_options())
+        problem = plain.prepare(X, y, sample_weight, clusters)
+        weights = problem.weights.masked(problem.selected)
+        if weights.clusters is not None:  # some may have no outcome
+            weights = weights.clustered(weights.clusters.codes)
+        return plain.fit_problem(replace(problem, weights=weights))
+
+    def _plain_options(self) -> dict[str, object]:
+        """Further options that the uncorrected model must reset."""
+        return {}
 
     def _set_attributes(self, result: SelectionResult) -> None:
         super()._set_attributes(result)

@@ -1,7 +1,5 @@
 """The Roy model: two potential outcomes and a choice between them."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
@@ -28,6 +26,7 @@ from .._typing import (
     WeightsLike,
 )
 from ..tables import Table, inference_columns
+from ._averages import Averages, SwitchingAverages
 from ._base import SelectionModel
 from ._equation_design import Equation
 from ._equations import Equations
@@ -156,7 +155,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
             frame, self.selection_features, self.outcome_features, self.handle_unknown, column
         )
         states = equations.outcome, self._treated_encoding(frame, equations.outcome, column)
-        equations = replace(equations, outcome=states[0] + states[1])
+        equations = Equations.of(frame, equations.selection, states[0] + states[1])
         equations.both.read_complete(frame)
         treatment = Treatment.learn(frame, column, self.treated_label, weights.values)
         treated, selection = treatment.read(frame, weights.values), equations.selection.read(frame)
@@ -223,6 +222,7 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         self.ate_, self.ate_se_ = result.estimate("ATE")
         self.att_, self.att_se_ = result.estimate("ATT")
         self.atc_, self.atc_se_ = result.estimate("ATC")
+        self.n_treated_, self.n_untreated_ = result.report.counts
         self.effect_, self.effect_se_ = self.att_, self.att_se_
 
     def predict(self, X: TableLike, prediction: str | None = None) -> Array:
@@ -274,6 +274,9 @@ class SwitchingRegressor(RegressorMixin, SelectionModel):
         mean += self.mills_coef_[state] * sign * mills(sign * result.selection_index(frame))
         outcome = read_outcome(y, frame.n_rows, complete=True)
         return float(r2_score(outcome, mean, sample_weight=weight))
+
+    def _averages(self) -> Averages:
+        return SwitchingAverages(self.result_)
 
     def summary(self) -> Table:
         """The average effects, then coefficients, tests and diagnostics."""

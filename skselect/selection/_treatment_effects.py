@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._base import Resample
-from .._diagnostics import count_text
+from .._diagnostics import count_fact
 from .._inputs.frame import Frame
 from .._inputs.groups import FOLD_HINT, Treatment
 from .._numerics.arrays import Array
@@ -70,6 +70,10 @@ class SwitchingResult(SelectionResult):
     @property
     def statistic(self) -> float:
         return self.effects["ATT"].value
+
+    @property
+    def statistic_names(self) -> tuple[str, ...]:
+        return ("ATT",)
 
     def estimate(self, name: str) -> Estimate:
         effect = self.effects[name]
@@ -141,11 +145,11 @@ class SwitchingProblem(SelectionProblem):
         )
         return both, "seen in one of the two states"
 
-    def _sample_facts(self) -> dict[str, str]:
+    def _sample_facts(self) -> dict[str, object]:
         return {
             "treatment": str(self.treatment),
-            "treated": count_text(self.weights, self.selected),
-            "untreated": count_text(self.weights, ~self.selected),
+            "treated": count_fact(self.weights, self.selected),
+            "untreated": count_fact(self.weights, ~self.selected),
         }
 
 

@@ -113,3 +113,22 @@ def test_editing_x_afterwards_changes_nothing():
     expected = first.test(), str(first.by_decile())
     data.X[:, 1:] *= 100
     assert (second.test(), str(second.by_decile())) == expected
+
+
+def test_the_paper_s_tables():
+    data = make_roy(3000, random_state=0)
+    y = pd.DataFrame({"first": data.untreated_outcome, "second": data.untreated_outcome**2})
+    matcher = PropensityMatcher(0, outcome_model=None, support=(0.0, 0.75))
+    result = decompose_bias(matcher, data.X, y, impact=[2.0, 4.0], n_resamples=9, random_state=0)
+    first = result.table_1().to_frame()
+    assert list(first.index) == ["first", "second", "average"]
+    assert_allclose(first[["B", "B1", "B2", "B3", "average bias"]][:2], terms(result).T)
+    assert_allclose(first["percent of impact"], 100 * first["average bias"].abs() / [2, 4, 3])
+
+    fit, treated = result.matcher, data.X[:, 0] == 1
+    gaps = (y["first"] - fit.predict(data.X)[:, 0]).where(fit.support_)[treated]
+    expected = gaps.groupby(pd.qcut(fit.propensity_[treated], 10, labels=False)).mean()
+    second = result.table_2().to_frame().loc["first", [str(i + 1) for i in range(10)]]
+    assert expected.isna().any()
+    assert_allclose(second.astype(float), expected, atol=0.03)  # a row at an edge may go either way
+    assert "chi2" not in str(result.test())

@@ -94,3 +94,17 @@ def test_matchit(case):
             assert_allclose(balance[column][1:], list(expected[column].values())[1:], atol=1e-8)
         low, high = expected["att_range_over_20_row_shuffles"]
         assert low - 1e-9 <= matcher.effect_ <= high + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"degree": 0, "bandwidth": 0.06}, 122.519682605),
+        ({"ridge": False, "bandwidth": 0.06 * 5**0.5}, 354.406471715),
+    ],
+)
+def test_the_manual_s_recipes_for_psmatch2(lalonde, options, expected):
+    """From np 0.60-17's npreg on glm's probit. Its Epanechnikov is as wide as lpoly's."""
+    shared = {"scale": "probability", "support": None, "outcome_model": None}
+    matcher = PropensityMatcher("treat", propensity="probit", **shared, **options)
+    assert matcher.fit(lalonde.X, lalonde.y).effect_ == pytest.approx(expected, rel=1e-6)

@@ -1,6 +1,7 @@
 """The displays show the estimators' numbers."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
@@ -110,3 +111,14 @@ def test_hidden_selection_shows_where_the_conclusion_turns():
         display.figure_.canvas.draw()
         at_turn = np.interp(display.marks["turns"], display.x, display.bounds[0])
         assert at_turn == pytest.approx(display.null, abs=0.005)
+
+
+def test_plots_name_their_outcome_and_leave_gaps_blank():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, 3000)
+    X = np.c_[(rng.random(3000) < 0.5 + x / 10) & (np.abs(x) > 1), x]
+    y = pd.DataFrame({"wage": x + rng.normal(size=3000), "hours": rng.normal(size=3000)})
+    display = plots.EffectDisplay.from_estimator(PropensityMatcher(0).fit(X, y), outcome="hours")
+    assert "hours" in display.ax_.get_ylabel() + display.ax_.get_title()
+    blank = np.isnan(max((line.get_ydata() for line in display.ax_.lines), key=len))
+    assert blank[len(blank) // 2] and not blank[0] and not blank[-1]

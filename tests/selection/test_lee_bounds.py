@@ -95,3 +95,16 @@ def test_bad_cells_are_named():
         lee_bounds(X, np.where(X.any(axis=1), y, np.nan), 0, cells=1)
     with pytest.warns(IdentificationWarning, match="Use fewer cells"):
         lee_bounds(np.c_[X, np.arange(600) % 15], y, 0, cells=2)
+
+
+def test_intervals_cover_when_chance_hides_which_arm_is_seen_more():
+    """The treatment keeps 2% more, far below the rest; often it seems to keep fewer."""
+    hits = []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        treated, chance = rng.random(2000) < 0.5, rng.random(2000)
+        y = treated + rng.normal(size=2000) - 20 * (chance > 0.6)
+        y[chance > 0.6 + 0.02 * treated] = np.nan
+        low, high = lee_bounds(treated[:, None], y, 0).confidence_interval()
+        hits.append(low <= 1 <= high)
+    assert np.mean(hits) > 0.92

@@ -56,6 +56,11 @@ class FlexibleFit:
         blocks = terms.blocks(features, np.flatnonzero(strata.weight))
         return self.ridge.outcome_weights(blocks, sums) - own
 
+    def weights_with_intercept(self, features: Features, mass: Array) -> Array:
+        """The same for one stratum, whose intercept makes the residuals' mean 0."""
+        through_mean = mass.sum() * self.ridge.strata.weight / self.ridge.strata.weight.sum()
+        return through_mean + self.outcome_weights(features, mass - through_mean)
+
 
 def fit_flexible(
     specification: Specification,

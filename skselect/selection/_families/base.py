@@ -109,6 +109,7 @@ class Family(ABC):
     error_names: ClassVar[tuple[str, ...]]
     bounds: ClassVar[dict[str, float]] = {"rho": BOUNDARY}  # on their working scales' size
     search_rows: ClassVar[int] = 4000  # enough to show the shape of the profile over ρ
+    is_linear: ClassVar[bool]  # whether the mean is x·β plus something free of x·β
     has_two_step: ClassVar[bool]  # whether Heckman's two-step can check its ρσ
     starts_far: ClassVar[bool]  # whether a first climb on a subsample pays
 

@@ -37,10 +37,6 @@ class Law(ABC):
         """f(a)."""
 
     @abstractmethod
-    def density_slope(self, index: Array) -> Array:
-        """f′(a) / f(a)."""
-
-    @abstractmethod
     def mills(self, index: Array) -> Array:
         """λ(a) = E[u | u > -a]."""
 
@@ -55,17 +51,10 @@ class Law(ABC):
     @abstractmethod
     def _solve_quantile(self, index: Array, rho: float, level: float) -> Array: ...
 
-    def mills_slopes(self, index: Array) -> tuple[Array, Array, Array]:
-        """λ, λ′ = -h (λ + a) and λ″, where h = f / F."""
+    def mills_and_slope(self, index: Array) -> tuple[Array, Array]:
+        """λ, and λ′ = -(f / F) · (λ + a)."""
         ratio = self.mills(index)
-        hazard = self.hazard(index, ratio)
-        slope = -hazard * (ratio + index)
-        return ratio, slope, slope * (self.density_slope(index) - 2 * hazard) - hazard
-
-    def probability_slopes(self, index: Array) -> tuple[Array, Array, Array]:
-        """F, f and f′."""
-        height = self.density(index)
-        return self.probability(index), height, height * self.density_slope(index)
+        return ratio, -self.hazard(index, ratio) * (ratio + index)
 
     def selected_quantile(self, index: Array, rho: float, level: float) -> Array:
         """The ``level`` quantile of e given u > -index, for a level up to 0.5."""
@@ -88,9 +77,6 @@ class NormalLaw(Law):
 
     def density(self, index: Array) -> Array:
         return density(index)
-
-    def density_slope(self, index: Array) -> Array:
-        return -index
 
     def mills(self, index: Array) -> Array:
         return mills(index)
@@ -126,9 +112,6 @@ class StudentLaw(Law):
 
     def density(self, index: Array) -> Array:
         return np.exp(student.log_density(index, self.df))
-
-    def density_slope(self, index: Array) -> Array:
-        return -(self.df + 1) * index / (self.df + index**2)
 
     def mills(self, index: Array) -> Array:
         """(ν + a²) / (ν - 1) · f(a) / F(a)."""

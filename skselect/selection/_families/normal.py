@@ -141,6 +141,7 @@ class NormalFamily(Family):
     """Heckman's (1979) model."""
 
     error_names = NormalTerm.error_names
+    is_linear = True
     has_two_step = True
     starts_far = False
 
@@ -202,7 +203,7 @@ class NormalFamily(Family):
         if selection_index is None:
             return MeanSlopes(index, ones, 0 * ones, in_errors)
         coef, margin = errors["inverse_mills"].value, side * selection_index
-        ratio, slope, _ = law_of(errors).mills_slopes(margin)
+        ratio, slope = law_of(errors).mills_and_slope(margin)
         in_errors += np.outer(errors.mills_gradient, side * ratio)
         in_errors[-1] += side * coef * slope_in_df(errors, lambda law: law.mills(margin))
         return MeanSlopes(index + side * coef * ratio, ones, coef * slope, in_errors)

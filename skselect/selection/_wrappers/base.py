@@ -117,8 +117,13 @@ class SelectionWrapper(MetaEstimatorMixin, Estimator[WrapperResultT]):
             selection = CalibratedInput.around(selection)
         columns, shared = (
             resolve_columns(self.outcome_features, frame, "outcome_features"),
-            set(selection_columns),
+            set(frame.sources(selection_columns)),
         )
+        if frame.has_derived(columns):
+            raise ValueError(
+                "outcome_features must be plain columns, which population_model_ takes as they "
+                "come. Put their terms in the learner's pipeline, not in a formula."
+            )
         if rho is None and shared <= set(columns):
             raise ValueError(
                 "There is no exclusion restriction: a flexible learner cannot tell the correction "
@@ -129,11 +134,12 @@ class SelectionWrapper(MetaEstimatorMixin, Estimator[WrapperResultT]):
         reader = LearnerInput.learn(frame, columns, self.estimator)
         X, favoured = reader.read(frame), [i for i, j in enumerate(columns) if j in shared]
         nuisance = read_nuisance(self.nuisance_estimator, Frame(X), favoured, cross_fitting)
-        layout = frame.n_columns, frame.labels
+        layout = frame.n_columns, frame.labels, frame.formulas
         return WrapperInputs(selection, nuisance, self.estimator, reader, layout, X, y, rho)
 
     def _set_attributes(self, result: WrapperResultT) -> None:
         self.estimator_, self.support_ = result.learner, result.is_supported
+        self.n_selected_, self.n_unselected_ = result.counts
 
     def predict_selection_proba(self, X: TableLike) -> Array:
         """Each row's probability of being selected, of shape (n_samples,)."""

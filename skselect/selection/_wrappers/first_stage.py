@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._diagnostics import Diagnostic, count_text, standard_error_text
+from ..._diagnostics import Diagnostic, count_fact, count_of, standard_error_text
+from ..._inputs.formula import Formula
 from ..._inputs.frame import Frame
 from ..._inputs.learner_input import LearnerInput
 from ..._models.fit_params import FitParams, with_prepared_validation
@@ -35,7 +36,7 @@ class WrapperInputs:
     nuisance: Nuisance
     learner: Learner
     reader: LearnerInput
-    layout: tuple[int, list[Any]]  # the number of X's columns, and their labels
+    layout: tuple[int, list[Any], tuple[Formula, ...]]  # X's width, its labels, and any formulas
     X: TableLike  # the outcome features
     y: Array  # NaN where not selected
     rho: float | None
@@ -75,12 +76,12 @@ class FirstStage:
         ``read_validation`` gives the mask of observed rows, and the target, of data for early
         stopping that have X's columns. Other such data are the learner's own business.
         """
-        inputs, (n_columns, labels) = self.inputs, self.inputs.layout
+        inputs, (n_columns, labels, formulas) = self.inputs, self.inputs.layout
 
         def prepare(X: Any, y: TargetLike) -> tuple[TableLike, TargetLike]:
             if np.shape(X)[1:] != (n_columns,):
                 return X, y
-            frame = Frame(X)
+            frame = Frame(X, formulas)
             if frame.labels != labels:
                 raise ValueError(f"The validation data must have X's columns, {labels}.")
             observed, values = read_validation(frame, y)
@@ -131,9 +132,10 @@ class FirstStage:
             "reader": inputs.reader,
             "selection_estimates": _coefficients(fit) if isinstance(fit, IndexFit) else {},
             "is_supported": self.score.is_supported,
+            "counts": (count_of(weights, inputs.selected), count_of(weights, ~inputs.selected)),
             "facts": {
-                "selected": count_text(weights, inputs.selected),
-                "unselected": count_text(weights, ~inputs.selected),
+                "selected": count_fact(weights, inputs.selected),
+                "unselected": count_fact(weights, ~inputs.selected),
                 "selection model": fit.model.name,
                 "nuisance fits": inputs.nuisance.name,
                 "collinearity of Mills ratio": f"R2 = {max(1 - unexplained, 0):.3f}",

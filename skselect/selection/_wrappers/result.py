@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..._base import Result
 from ..._inputs.learner_input import LearnerInput
 from ..._models.probability import ProbabilityModel
@@ -24,8 +26,13 @@ class WrapperResult(Result):
     estimates: Mapping[str, Estimate]
     selection_estimates: Mapping[str, Estimate]  # a probit's coefficients
     is_supported: Array
-    facts: Mapping[str, str]
+    counts: tuple[float, float]  # of the selected and the unselected
+    facts: Mapping[str, object]
     df: float
+
+    @property
+    def statistic_names(self) -> list[str]:
+        return list(self.estimates)[: np.size(self.statistic)]
 
     def summary(self) -> Table:
         groups = {"correction": self.estimates, "selection": self.selection_estimates}
