@@ -36,7 +36,9 @@ def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float) -> Array:
         x, y = h[rows], k[rows]
         squares = np.array([x + y, x - y]) ** 2 / 8
         # The floor keeps exp away from subnormal numbers, which are slow.
-        cdf = ndtr(x) * ndtr(y) + weights @ np.exp(np.maximum(rates @ squares, -100.0))
+        exponent = rates @ squares
+        np.maximum(exponent, -100.0, out=exponent)
+        cdf = ndtr(x) * ndtr(y) + weights @ np.exp(exponent, out=exponent)
         log_cdf = np.log(np.maximum(cdf, _SMALL), out=result[rows])
         small = cdf < _SMALL
         if small.any():

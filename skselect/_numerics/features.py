@@ -43,6 +43,8 @@ class Features:
                 out[place] = piece[rows].T
             elif piece.flags.f_contiguous:
                 out[place] = piece.T.take(rows, axis=1)
+            elif piece.flags.c_contiguous:
+                out[place] = piece.take(rows, axis=0).T
             else:
                 out[place] = piece[rows].T
         return out

@@ -51,12 +51,10 @@ def maximize(
     """
     params, current = start, objective(start)
     step = np.zeros(len(start))
-    inner = (slice(None), slice(None)) if free.all() else np.ix_(free, free)
     n_iter = 0
     while n_iter < max_iter and np.isfinite(current.value + current.information.sum()):
         n_iter += 1
-        step = np.zeros(len(start))
-        step[free], is_concave = _direction(current.information[inner], current.gradient[free])
+        step, is_concave = newton_step(current.information, current.gradient, free)
         gain = float(current.gradient @ step)
         if gain <= threshold:
             return Maximum(
@@ -109,8 +107,18 @@ def anchored(
     return tilted
 
 
+def newton_step(information: Array, gradient: Array, free: Array) -> tuple[Array, bool]:
+    """H⁻¹g in the free coordinates and 0 in the others; and whether the surface is concave."""
+    step = np.zeros(len(gradient))
+    step[free], is_concave = _direction(_among(information, free), gradient[free])
+    return step, is_concave
+
+
+def _among(matrix: Array, free: Array) -> Array:
+    return matrix.compress(free, axis=0).compress(free, axis=1)
+
+
 def _direction(information: Array, gradient: Array) -> tuple[Array, bool]:
-    """Newton's step H⁻¹g, and whether the surface is concave."""
     _, step, failed = lapack.dposv(information, gradient)
     if not failed:
         return step, True
@@ -124,9 +132,8 @@ def _direction(information: Array, gradient: Array) -> tuple[Array, bool]:
 
 def invert(information: Array, free: Array) -> Array:
     """The inverse over the free coordinates, 0 for the others, NaN if it is not a covariance."""
-    inner = (slice(None), slice(None)) if free.all() else np.ix_(free, free)
-    part, inverse = information[inner], np.zeros(information.shape)
+    part, inverse = _among(information, free), np.zeros(information.shape)
     if part.size:
         _, solved, failed = lapack.dposv(part, np.eye(len(part)))
-        inverse[inner] = np.nan if failed else (solved + solved.T) / 2
+        inverse[free[:, None] & free] = np.nan if failed else (solved + solved.T).ravel() / 2
     return inverse

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._numerics.arrays import Array
-from .._numerics.newton import Maximum, Objective, anchored, invert, maximize
+from .._numerics.newton import Maximum, Objective, anchored, maximize, newton_step
 from ._likelihood import Likelihood
 
 # In atanh(ρ), up to |ρ| = 0.998: close near 0, where maxima are narrow, and sparse further out.
@@ -33,7 +33,7 @@ def walk_profile(
         params, information, previous = point.params, point.last.information, tangent
         tangent, bend = None, 0 * axis
         if point.converged:
-            tangent = axis - invert(information, others) @ information[position]
+            tangent = axis - newton_step(information, information[position], others)[0]
             if previous is not None:
                 bend = (tangent - previous) / step
         yield point

@@ -12,7 +12,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.bivariate_normal import log_bivariate_cdf
 from ..._numerics.design import Design, gram
 from ..._numerics.newton import Derivatives
-from ..._numerics.normal import LOG_ROOT_2PI, density, log_cdf_and_mills
+from ..._numerics.normal import LOG_ROOT_2PI, density, log_cdf, log_cdf_and_mills
 from ..._numerics.variance import Sandwich
 from .._equation_design import EquationDesign
 from .._estimates import ErrorModel, Estimate
@@ -50,8 +50,8 @@ class ProbitTerm(OutcomeTerm):
                 value[rows] = log_bivariate_cdf(u[rows], side * v[rows], side * a)
             v_given_u, u_given_v = cosh * (v - rho * u), cosh * (u - rho * v)
             log_u, log_v = (-0.5 * x * x - LOG_ROOT_2PI - value for x in (u, v))
-            du = _capped_exp(log_u + log_cdf_and_mills(sign * v_given_u)[0])
-            dv = sign * _capped_exp(log_v + log_cdf_and_mills(u_given_v)[0])
+            du = _capped_exp(log_u + log_cdf(sign * v_given_u))
+            dv = sign * _capped_exp(log_v + log_cdf(u_given_v))
             joint = sign * cosh * _capped_exp(log_u - v_given_u**2 / 2 - LOG_ROOT_2PI)
             da = joint / cosh**2
             second = [
@@ -68,22 +68,22 @@ class ProbitTerm(OutcomeTerm):
         # Sums are taken with u on the equation's whole design, then mapped to the parameters.
         width, k = self.equation.design.width, self.equation.n_coef
         u, v, a = slice(0, width), slice(width, width + k), width + k
-        total, gradient, upper = 0.0, np.zeros(a + 1), np.zeros((a + 1, a + 1))
+        total, gradient, sums = 0.0, np.zeros(a + 1), np.zeros((a + 1, a + 1))
         for positions, block, value, first, second in self._evaluate(params):
             weight, outcome = self.weight[positions], block[:k]
             du, dv, da = first * weight
             uu, uv, ua, vv, va, aa = second * weight
             total += weight @ value
             gradient += np.concatenate([block @ du, outcome @ dv, [da.sum()]])
-            upper[u, u] += gram(block, np.abs(uu))
-            upper[v, v] += gram(outcome, np.abs(vv))
-            upper[u, v] += block @ (outcome * uv).T
-            upper[:, a] += np.concatenate([block @ ua, outcome @ va, [aa.sum()]])
+            sums[u, u] += gram(block, np.abs(uu))
+            sums[v, v] += gram(outcome, np.abs(vv))
+            sums[u, v] += block @ (outcome * uv).T
+            sums[:, a] += np.concatenate([block @ ua, outcome @ va, [aa.sum()]])
+        sums[v, u], sums[a] = sums[u, v].T, sums[:, a]
         jacobian = np.zeros((len(gradient), len(params)))
         jacobian[u, self.selection_at] = self.equation.selection_map
         jacobian[width:, self.coef_at.start :] = np.eye(k + 1)
-        information = np.triu(upper) + np.triu(upper, 1).T
-        return Derivatives(total, gradient @ jacobian, jacobian.T @ information @ jacobian)
+        return Derivatives(total, gradient @ jacobian, jacobian.T @ sums @ jacobian)
 
     def scores(self, params: Array) -> Scores:
         equation = self.equation
