@@ -195,6 +195,7 @@ def test_a_bad_value_names_its_option(estimator):
         "random_state",
         "cv",
         "estimator",
+        "memory",
     }:
         with pytest.raises(ValueError, match=name):
             clone(estimator).set_params(**{name: "nonsense"}).fit(*sample(estimator))

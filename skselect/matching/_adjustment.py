@@ -29,15 +29,15 @@ class ScoredSample:
     adjust: Any = None  # its columns, as it read them
     folds: list[tuple[Array, Array]] | None = None  # of a cross-fitted score
     coordinates: Places | None = None  # if rows are matched on their features
-    _fits: dict[int, "tuple[Adjustment, Array] | None"] = field(default_factory=dict, init=False)
+    fits: dict[int, "tuple[Adjustment, Array] | None"] = field(default_factory=dict, init=False)
 
     def outcome_fit(
         self, group: int, groups: Sequence[SortedRows], line: ScoreLine
     ) -> "tuple[Adjustment, Array] | None":
         """The outcome model's fit to ``group``, made once for all bandwidths and trims."""
-        if self.outcome_model is not None and group not in self._fits:
-            self._fits[group] = self.outcome_model.fit(self, group, groups, line)
-        return self._fits.get(group)
+        if self.outcome_model is not None and group not in self.fits:
+            self.fits[group] = self.outcome_model.fit(self, group, groups, line)
+        return self.fits.get(group)
 
 
 class Adjustment(ABC):

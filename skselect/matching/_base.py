@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,7 @@ from .._typing import (
 )
 from ..tables import Table
 from ._balance import Balance, can_be_feature, comparable_columns
+from ._cache import FitCache
 from ._covariate_checks import (
     SEPARATION_WAY_OUT,
     linear_outcome_diagnostics,
@@ -89,6 +90,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
     n_jobs: int | None
     random_state: Seed
 
+    memory: Any = None
     _features_option = "propensity_features"
     _needs_outcome = True
     _score_penalty = 0.0
@@ -214,6 +216,8 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         bounds = two_value_bounds(outcomes, weights) if model and model.is_flexible else None
         strata, codes = Strata.learn(frame, exact) if exact else (None, None)
         metric = self._metric(frame, covariates, treated, weights)
+        columns = [[frame.names[j] for j in own] for own in (covariates, adjusted, exact)]
+        inputs = (X, [own.text for own in frame.formulas], columns, outcomes, weights)
         return MatchingProblem(
             setup=MatchingSetup(
                 options,
@@ -237,6 +241,7 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
             y=outcomes,
             diagnostics=tuple(diagnostics),
             weights=weights,
+            cache=FitCache.open(self, inputs),
         )
 
     def _read_outcomes(self, y: TargetLike | None, n_rows: int) -> tuple[Array, list[str] | None]:

@@ -42,7 +42,9 @@ def in_rounds(
         served.append(np.bincount(rounds[-1][:, 0].astype(np.intp), rounds[-1][:, 2], len(demand)))
         if not rounds[-1].size:
             break
-    return Pairs.merged(np.concatenate(rounds), served[1], demand, len(supply))
+    taken = np.concatenate(rounds)
+    del rounds, left  # merging is the peak of a fit's memory
+    return Pairs.merged(taken, served[1], demand, len(supply))
 
 
 def serve_in_space(

@@ -32,6 +32,11 @@ class MatchingOptions:
     estimand: str
     population_share: float | None
 
+    @property
+    def source_groups(self) -> list[int]:
+        """The comparisons are always among them, since ``predict`` needs those."""
+        return [COMPARISON] if self.estimand == "att" else [COMPARISON, TREATED]
+
 
 @dataclass(frozen=True)
 class Overlap:
@@ -141,7 +146,7 @@ def match(
 ) -> Matching:
     """Impute the missing outcome of every supported row that the estimand describes."""
     donors, targets = {}, {}
-    for group in [COMPARISON] if options.estimand == "att" else [COMPARISON, TREATED]:
+    for group in options.source_groups:
         donors[group], targets[1 - group] = _donors(sample, overlap, group, make_imputer)
     directions = tuple(
         _direction(overlap, group, donors[1 - group], targets[group], len(sample.treated))

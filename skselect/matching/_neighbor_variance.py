@@ -36,6 +36,7 @@ def abadie_imbens_variance(
         variance += scale**2 * squares @ counted
         between = squares @ (targets.to_rows(direction.share) * targets.weight)
         pooled += scale * (between + _variance_within_matches(direction)) / 2
+    del squares, counted  # to lower the peak of memory
 
     for i, (direction, scale) in enumerate(zip(matched.directions, scales, strict=True)):
         imputer, targets, used = direction.donors.imputer, direction.targets, source_weights[i]

@@ -16,6 +16,7 @@ from .._numerics.features import Features
 from ..exceptions import EstimationError
 from ._adjustment import ScoredSample
 from ._balance import Balance
+from ._cache import FitCache
 from ._kd_index import Places
 from ._matching import find_overlap, match, row_weights
 from ._means import Means
@@ -36,6 +37,7 @@ class MatchingProblem(Problem[MatchingResult]):
     coordinates: Places | None
     y: Array  # (n_outcomes, n_rows); zeros if the fit has no outcome
     diagnostics: tuple[Diagnostic, ...]  # of the inputs
+    cache: FitCache | None = None
 
     def estimate(self, resample: Resample[MatchingResult] | None = None) -> MatchingResult:
         setup, warm = self.setup, None
@@ -43,7 +45,10 @@ class MatchingProblem(Problem[MatchingResult]):
             warm = resample.reference.score
             if not resample.reselect_bandwidth:
                 setup = setup.settled(resample.reference.matched, resample.has_same_columns)
-        score, sample = replace(self, setup=setup).scored(warm)
+        if resample is None and self.cache is not None:
+            score, sample = self._from_cache(self.cache)
+        else:
+            score, sample = replace(self, setup=setup).scored(warm)
         overlap = find_overlap(sample, setup.options, setup.rule.reach)
         matched = match(sample, setup.options, overlap, setup.rule.imputer)
         result = MatchingResult(setup, score.model, matched, self.treated, self.weights)
@@ -58,19 +63,37 @@ class MatchingProblem(Problem[MatchingResult]):
         weights = self.weights
         if not (weights.values @ self.treated and weights.values @ ~self.treated):
             raise EstimationError("One treatment group is empty.")
-        score, model = self.propensity.fit(self.treated, weights, warm), self.setup.outcome_model
-        adjust = None if model is None else model.with_score(self.adjust, score.log_odds)
-        return score, ScoredSample(
+        score = self.propensity.fit(self.treated, weights, warm)
+        return score, self._sample(score)
+
+    def _sample(self, score: ProbabilityFit) -> ScoredSample:
+        model = self.setup.outcome_model
+        return ScoredSample(
             score.log_odds,
             self.treated,
             self.strata,
-            weights,
+            self.weights,
             self.y,
             model,
-            adjust,
+            None if model is None else model.with_score(self.adjust, score.log_odds),
             score.folds,
             self.coordinates,
         )
+
+    def _from_cache(self, cache: FitCache) -> tuple[ProbabilityFit, ScoredSample]:
+        """As :meth:`scored`, with the outcome model fitted too."""
+
+        def fit_both() -> tuple[ProbabilityFit, dict[int, Any]]:
+            (score, sample), options = self.scored(), replace(self.setup.options, support=None)
+            overlap = find_overlap(sample, options, self.setup.rule.reach)
+            for group in options.source_groups:
+                sample.outcome_fit(group, overlap.groups, overlap.line)
+            return score, sample.fits
+
+        score, fits = cache.get(fit_both)
+        sample = self._sample(score)
+        sample.fits.update(fits)
+        return score, sample
 
     def influence(self, result: MatchingResult) -> Array:
         """Each row's influence on the effect of this problem's result, (n_outcomes, n_rows)."""

@@ -1,5 +1,7 @@
 """Local linear matching."""
 
+from joblib import Memory
+
 from .._typing import (
     Bandwidth,
     ColumnSpec,
@@ -71,6 +73,9 @@ class PropensityMatcher(Matcher):
     weight_type : {"sampling", "frequency"}, default="sampling"
         Whether ``sample_weight`` holds survey weights, whose scale has no meaning, or counts of
         repeated rows.
+    memory : str or joblib.Memory, optional
+        A folder for the fitted score and outcome model, which fits to the same data then share if
+        they differ only in their smoother or support.
 
     Attributes
     ----------
@@ -141,6 +146,7 @@ class PropensityMatcher(Matcher):
         n_jobs: int | None = None,
         random_state: Seed = None,
         weight_type: str = "sampling",
+        memory: str | Memory | None = None,
     ) -> None:
         self.treatment = treatment
         self.treated_label = treated_label
@@ -162,6 +168,7 @@ class PropensityMatcher(Matcher):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.weight_type = weight_type
+        self.memory = memory
 
     def _rule(self, has_clusters: bool) -> KernelRule:
         smoothing = read_smoothing(self.kernel, self.degree, self.ridge)
