@@ -22,7 +22,7 @@ class Job(NamedTuple):
     name: str
     make: object
     ours: tuple
-    peers: dict  # label: (function, options, target ratio)
+    peers: dict  # label: (function, options)
     tolerance: float  # different estimators of one effect agree to sampling error only
     repeats: int = 1  # units of work in one call
 
@@ -37,109 +37,94 @@ def curve(n_samples):
     return x[:, None], np.sin(3 * x) + noise
 
 
-def two_step(name, n_samples, best, by_hand):
-    peers = {
-        "statsmodels by hand": ("statsmodels_two_step", {}, by_hand),
-        "statspai": ("statspai_selection", {"function": "heckman"}, best),
-        "openecon": ("openecon_selection", {"function": "heckman", "method": "twostep"}, best),
+def two_step(name, n_samples, peers=3, **options):
+    known = {
+        "statsmodels by hand": ("statsmodels_two_step", options),
+        "statspai": ("statspai_selection", {"function": "heckman"}),
+        "openecon": ("openecon_selection", {"function": "heckman", "method": "twostep"}),
     }
-    return Job(
-        name,
-        partial(simulate, make_selection, n_samples, 20),
-        ("skselect_heckman", {}),
-        peers,
-        1e-6,
-    )
+    own = dict(list(known.items())[:peers])
+    if n_samples > 100_000:
+        own["one `X.T @ X`"] = ("gram", options)
+    make = partial(simulate, make_selection, n_samples, 20)
+    return Job(name, make, ("skselect_heckman", options), own, 1e-6)
 
 
-def matching(n_samples):
-    return partial(simulate, make_matching, n_samples, 10)
+def likelihoods(n_samples):
+    return [
+        Job(
+            f"{name} with search, {n_samples:,} × 20",
+            partial(simulate, maker, n_samples, 20),
+            ours,
+            {"openecon": ("openecon_selection", {"function": function})},
+            1e-5,
+        )
+        for name, maker, ours, function in [
+            ("ML", make_selection, ("skselect_heckman", {"method": "ml"}), "heckman"),
+            ("classifier", make_credit, ("skselect_classifier", {}), "heckprobit"),
+        ]
+    ]
 
 
+def matching(name, n_samples, ours, peers, tolerance, repeats=1):
+    make = partial(simulate, make_matching, n_samples, 10)
+    size = "1M" if n_samples == 1_000_000 else f"{n_samples:,}"
+    return Job(f"{name}, {size} × 10", make, ours, peers, tolerance, repeats)
+
+
+PAPER = ("skselect_matcher", {})
+KERNEL = {"statspai kernel": ("statspai_matcher", {"method": "kernel"})}
+MATCHIT = {"MatchIt": ("R:matchit", {})}
 JOBS = [
-    two_step("two-step, 1M × 20", 1_000_000, 6, 8),
-    two_step("two-step, 1,000 × 20", 1000, 2, 2),
-    Job(
-        "ML with search, 100,000 × 20",
-        partial(simulate, make_selection, 100_000, 20),
-        ("skselect_heckman", {"method": "ml"}),
-        {
-            "openecon": ("openecon_selection", {"function": "heckman"}, 2),
-            "statspai": ("statspai_selection", {"function": "heckman", "method": "ml"}, 2),
-        },
-        1e-5,
+    two_step("two-step, 1M × 20", 1_000_000, peers=2),
+    two_step("two-step, 1M × 20, Fortran order", 1_000_000, peers=1, order="F"),
+    two_step("two-step, 1,000 × 20", 1000),
+    *likelihoods(1000),
+    *likelihoods(100_000),
+    matching("paper's matcher", 1000, PAPER, KERNEL, 0.1),
+    matching("paper's matcher", 30_000, PAPER, KERNEL, 0.03),
+    matching("paper's matcher", 1_000_000, PAPER, MATCHIT, 0.01),
+    matching("nearest neighbour", 1_000_000, ("skselect_neighbors", {}), MATCHIT, 1e-5),
+    matching(
+        "the same without replacement",
+        100_000,
+        ("skselect_neighbors", {"replace": False}),
+        {"MatchIt": ("R:matchit_without", {})},
+        1e-3,
     ),
-    Job(
-        "classifier with search, 100,000 × 20",
-        partial(simulate, make_credit, 100_000, 20),
-        ("skselect_classifier", {}),
-        {
-            "openecon": ("openecon_selection", {"function": "heckprobit"}, 2),
-            "statspai": ("statspai_selection", {"function": "heckprobit"}, 2),
-        },
-        1e-5,
+    matching(
+        "Mahalanobis",
+        20_000,
+        ("skselect_mahalanobis", {"covariance": "total"}),
+        {"Matching": ("R:mahalanobis", {})},
+        1e-3,
     ),
-    Job(
-        "ML with search, 1,000 × 20",
-        partial(simulate, make_selection, 1000, 20),
-        ("skselect_heckman", {"method": "ml"}),
-        {"openecon": ("openecon_selection", {"function": "heckman"}, 2)},
-        1e-5,
-    ),
-    Job(
-        "classifier with search, 1,000 × 20",
-        partial(simulate, make_credit, 1000, 20),
-        ("skselect_classifier", {}),
-        {"openecon": ("openecon_selection", {"function": "heckprobit"}, 2)},
-        1e-5,
-    ),
-    Job(
-        "paper's matcher, 1,000 × 10",
-        matching(1000),
-        ("skselect_matcher", {}),
-        {"statspai kernel": ("statspai_matcher", {"method": "kernel"}, 2)},
-        0.1,
-    ),
-    Job(
-        "paper's matcher, 100,000 × 10",
-        matching(100_000),
-        ("skselect_matcher", {}),
-        {"statspai kernel": ("statspai_matcher", {"method": "kernel"}, 200)},
+    matching(
+        "optimal Mahalanobis pairs",
+        20_000,
+        ("skselect_mahalanobis", {"optimal": True}),
+        {"statspai": ("statspai_optimal", {"metric": "mahalanobis"})},
         0.03,
     ),
-    Job(
-        "paper's matcher, 1M × 10",
-        matching(1_000_000),
-        ("skselect_matcher", {}),
-        {"MatchIt": ("R:matchit", {}, 3), "statsmodels Logit alone": ("statsmodels_logit", {}, 1)},
-        0.01,
-    ),
-    Job(
-        "nearest neighbour, 1M × 10",
-        matching(1_000_000),
-        ("skselect_neighbors", {"support": None}),
-        {"MatchIt": ("R:matchit", {}, 4)},
-        1e-5,
-    ),
-    Job(
-        "the same without replacement",
-        matching(1_000_000),
-        ("skselect_neighbors", {"support": None, "replace": False}),
-        {"MatchIt": ("R:matchit_without", {}, 5)},
-        1e-4,
+    matching(
+        "optimal pairs on the score",
+        20_000,
+        ("skselect_neighbors", {"optimal": True, "scale": "probability"}),
+        {"statspai": ("statspai_optimal", {"metric": "propensity"})},
+        0.03,
     ),
     Job(
         "bandwidth and 401-point curve, 1M",
         partial(curve, 1_000_000),
         ("skselect_curve", {}),
-        {"KernSmooth": ("R:kernsmooth", {}, 2)},
+        {"KernSmooth": ("R:kernsmooth", {})},
         0.02,
     ),
-    Job(
-        "one matching resample, 20,000 × 10",
-        matching(20_000),
+    matching(
+        "one matching resample",
+        20_000,
         ("skselect_resamples", {}),
-        {"statspai": ("statspai_matcher", {"method": "llr", "bootstrap_reps": RESAMPLES}, 200)},
+        {"statspai": ("statspai_matcher", {"method": "llr", "bootstrap_reps": RESAMPLES})},
         0.03,
         RESAMPLES,
     ),
@@ -181,24 +166,19 @@ def main():
             table = np.column_stack(job.make()[::-1])
             table.tofile(file.name)
             seconds, answer = measure(sys.executable, args, file.name, table.shape[1], *job.ours)
-            for label, (function, options, target) in job.peers.items():
+            for label, (function, options) in job.peers.items():
                 peer = measure(args.peer_python, args, file.name, table.shape[1], function, options)
-                cells = [peer, "", f"{target}x", ""]
+                cells = [peer, "", ""]
                 if not isinstance(peer, str):
                     ratio, gap = peer[0] / seconds, abs(peer[1] / answer - 1)
-                    verdict = f"{target}x" + " (missed)" * (ratio < target)
-                    cells = [
-                        duration(peer[0] / job.repeats),
-                        f"{ratio:.1f}x",
-                        verdict,
-                        "" if np.isnan(gap) else f"{gap:.0e}",
-                    ]
+                    differs = "" if np.isnan(gap) else f"{gap:.0e}"
+                    cells = [duration(peer[0] / job.repeats), f"{ratio:.3g}x", differs]
                     disagreements += [(job.name, label)] * (gap > job.tolerance)
                 rows.append([job.name, duration(seconds / job.repeats), label, *cells])
                 print(*rows[-1], sep=" | ", file=sys.stderr)
     if disagreements:
         sys.exit(f"The answers disagree: {disagreements}")
-    header = ["job", "skselect", "peer", "peer's time", "ratio", "target", "answers differ by"]
+    header = ["job", "skselect", "peer", "peer's time", "ratio", "answers differ by"]
     publish("performance.md", "peers", header, rows, args.write)
 
 

@@ -13,6 +13,7 @@ neighbours <- function(replace) {
 jobs <- list(
   matchit = function() neighbours(TRUE),
   matchit_without = function() neighbours(FALSE),
+  mahalanobis = function() Matching::Match(y, data$V2, data[-1], Weight = 2)$est[1],
   kernsmooth = function() {
     fit <- KernSmooth::locpoly(data$V2, y, bandwidth = KernSmooth::dpill(data$V2, y))
     approx(fit$x, fit$y, 0.5)$y

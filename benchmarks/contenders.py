@@ -22,9 +22,10 @@ def _frame(X, y):
     return pd.DataFrame(X, columns=names).assign(y=y, s=1.0 * ~np.isnan(y)), names
 
 
-def skselect_heckman(X, y, method="two-step"):
+def skselect_heckman(X, y, method="two-step", order="C"):
     from skselect import HeckmanRegressor
 
+    X = np.asarray(X, order=order)
     model = HeckmanRegressor(outcome_features=slice(0, -1), method=method)
     return lambda: model.fit(X, y).coef_[0]
 
@@ -35,9 +36,16 @@ def skselect_classifier(X, y):
     return lambda: HeckmanClassifier(outcome_features=slice(0, -1)).fit(X, y).coef_[0]
 
 
-def statsmodels_two_step(X, y):
+def gram(X, y, order="C"):
+    X = np.asarray(X, order=order)
+    return lambda: np.nan * (X.T @ X)[0, 0]
+
+
+def statsmodels_two_step(X, y, order="C"):
     import statsmodels.api as sm
     from scipy.stats import norm
+
+    X = np.asarray(X, order=order)
 
     def fit():
         selected, Z = ~np.isnan(y), sm.add_constant(X)
@@ -84,14 +92,20 @@ def skselect_matcher(X, y, **options):
 def skselect_neighbors(X, y, **options):
     from skselect import NearestNeighborMatcher
 
-    return lambda: NearestNeighborMatcher(0, **options).fit(X, y).effect_
+    return lambda: NearestNeighborMatcher(0, support=None, **options).fit(X, y).effect_
 
 
-def statsmodels_logit(X, y):
-    import statsmodels.api as sm
+def skselect_mahalanobis(X, y, **options):
+    from skselect import MahalanobisMatcher
 
-    design = sm.add_constant(X[:, 1:])
-    return lambda: np.nan * sm.Logit(X[:, 0], design).fit(disp=0).params[0]
+    return lambda: MahalanobisMatcher(0, **options).fit(X, y).effect_
+
+
+def statspai_optimal(X, y, metric):
+    import statspai
+
+    data, names = _frame(X, y)
+    return lambda: statspai.optimal_match(data, "x0", "y", names[1:], metric=metric).ate
 
 
 def statspai_matcher(X, y, **options):

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 import warnings
 
@@ -12,8 +13,9 @@ import polars as pl
 from compare import duration
 from contenders import best_time
 from simulation import arguments, publish
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -51,6 +53,26 @@ def models(n, k):
         "switching": (sk.SwitchingRegressor(0, outcome_features=MOST), matching.X, matching.y),
         "local linear matcher": (sk.PropensityMatcher(0), matching.X, matching.y),
         "nearest neighbour": (sk.NearestNeighborMatcher(0), matching.X, matching.y),
+        "Student's t": (
+            sk.HeckmanRegressor(outcome_features=MOST, method="ml", errors="t"),
+            selection.X,
+            selection.y,
+        ),
+        "any regressor": (
+            sk.SelectionCorrectedRegressor(LinearRegression(), outcome_features=MOST),
+            selection.X,
+            selection.y,
+        ),
+        "any classifier": (
+            sk.SelectionCorrectedClassifier(LogisticRegression(), outcome_features=MOST),
+            credit.X,
+            credit.y,
+        ),
+        "Mahalanobis, 3 columns": (
+            sk.MahalanobisMatcher(0, features=[1, 2, 3]),
+            matching.X,
+            matching.y,
+        ),
         "smoother": (sk.LocalLinearRegressor(), matching.X[:, 1:2].copy(), matching.y),
     }
 
@@ -86,10 +108,12 @@ def feature_calls(n):
     (heckman, X, y), (matcher, M, outcome) = own["two-step"], own["local linear matcher"]
     classifier, C, labels = own["classifier"]
     rng, grid = np.random.default_rng(0), {"bandwidth": [0.1, 0.3, 1.0], "trim": [0.02, 0.1]}
-    fitted, matched = heckman.fit(X, y), matcher.fit(M, outcome)
+    fitted, matched = clone(heckman).fit(X, y), matcher.fit(M, outcome)
     classifier.fit(C, labels)
     clusters, strata = rng.integers(n // 5, size=n), np.c_[M, rng.integers(n // 100, size=n)]
-    score = cross_val_predict(LogisticRegression(), M[:, 1:], M[:, 0], method="predict_proba")[:, 1]
+    frame, squares = pd.DataFrame(X).add_prefix("x"), "~ x0 + I(x0**2) + x0:x1 + bs(x2, df=4)"
+    formulas = sk.HeckmanRegressor(outcome_features=squares).fit(frame, y)
+    pairs = sk.NearestNeighborMatcher(0, optimal=True).fit(M, outcome)
 
     def match(data=M, **options):
         return sk.PropensityMatcher(0, **options).fit(data, outcome)
@@ -98,6 +122,10 @@ def feature_calls(n):
         return GridSearchCV(sk.PropensityMatcher(0, **options), grid, cv=TreatmentKFold(0, 3)).fit(
             data, outcome
         )
+
+    def cached_search():
+        with tempfile.TemporaryDirectory() as folder:
+            return search(M, memory=folder)
 
     return {
         "two-step in a Pipeline with a scaler": lambda: make_pipeline(
@@ -110,14 +138,16 @@ def feature_calls(n):
         "classifier's `predict_proba`, unselected": lambda: classifier.predict_proba(
             C, "unselected"
         ),
-        "any learner, around `LinearRegression`": lambda: sk.SelectionCorrectedRegressor(
-            LinearRegression(), outcome_features=MOST
-        ).fit(X, y),
+        "two-step with a formula of 7 terms": lambda: formulas.fit(frame, y),
+        "its `predict`": lambda: formulas.predict(frame),
+        "its `marginal_effects`": lambda: formulas.marginal_effects(frame),
+        "`lee_bounds`": lambda: sk.lee_bounds(M, y, 0),
+        "matcher": match,
         "matcher, Gaussian kernel": lambda: match(kernel="gaussian"),
         "matcher, heavy ties": lambda: match(np.c_[M[:, 0], M[:, 1:5].round()]),
         "matcher, a stratum for every 100 rows": lambda: match(strata, exact=-1),
         "matcher, ATE": lambda: match(estimand="ate"),
-        "matcher, adjusted for 15 columns": lambda: match(adjust=slice(1, None)),
+        "matcher, linear outcome model": lambda: match(outcome_model="linear"),
         "matcher's `fit_transform`": lambda: matcher.fit_transform(M, outcome),
         "`balance`": lambda: matched.balance(M),
         "`predict_effect`, first call": lambda: pickle.loads(pickle.dumps(matched)).predict_effect(
@@ -127,9 +157,11 @@ def feature_calls(n):
             matcher, M, outcome, n_resamples=0
         ).test(),
         "search, 3 bandwidths × 2 trims × 3 folds": lambda: search(M),
-        "the same on a precomputed score": lambda: search(
-            np.c_[M[:, 0], score], propensity="precomputed"
-        ),
+        "the same with `memory`": cached_search,
+        "matcher's `sensitivity`": lambda: sk.sensitivity(matched, M, outcome),
+        "`effect_by`, 2 subgroups": lambda: matched.effect_by(M, outcome, M[:, 1] > 0),
+        "optimal pairs on the score": lambda: pairs.fit(M, outcome),
+        "their `matched_data`": lambda: pairs.matched_data(M),
     }
 
 

@@ -5,9 +5,11 @@ import matplotlib
 import pytest
 from hypothesis import settings
 from matplotlib import pyplot
+from threadpoolctl import threadpool_limits
 
 from skselect.datasets import load_lalonde, load_mroz
 
+threadpool_limits(1)  # the tests already run on every core
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=8, database=None)
 settings.load_profile("seeded")

@@ -4,11 +4,13 @@ import doctest
 import re
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
 import skselect
+from skselect.exceptions import ImbalanceWarning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,6 +27,8 @@ pytestmark = [
     "page", [p for p in PAGES if SNIPPET.search(p.read_text())], ids=lambda p: p.name
 )
 def test_snippets(page, capsys):
+    if page.name == "from-stata-and-r.md":  # the peers' settings leave the groups unbalanced
+        warnings.simplefilter("ignore", ImbalanceWarning)
     exec("\n".join(SNIPPET.findall(page.read_text())), {"__name__": "__main__"})
     assert "nan" not in capsys.readouterr().out.split()
 

@@ -8,7 +8,7 @@ from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skselect import (
     InverseMillsTransformer,
@@ -28,6 +28,7 @@ def draws(n_jobs=None, seed=0):
     return bootstrap(PropensityMatcher(0), DATA.X, DATA.y, **options).distribution
 
 
+@threadpool_limits.wrap(limits=2)
 def test_threads_leave_warning_filters_and_blas_alone():
     before = list(warnings.filters), threadpool_info()
     with parallel_config(backend="threading"):
