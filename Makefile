@@ -2,10 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 OLDEST = scikit-learn==1.6.0 numpy==1.26.4 scipy==1.11.4 joblib==1.4.2 narwhals==2.0.1 'pandas<3' 'pyarrow<18'
-# Long simulations and sweeps test our statistics, not other packages' versions, so they run once.
-QUICK = -k "not (pairs_of_options or size_of_the_test or simulated_spread or _cover or bootstrap_standard)"
+PYTEST = -m pytest -q -n auto --dist worksteal
 
-.PHONY: demo test test-oldest test-newest lint docs manual package peers benchmark studies
+.PHONY: demo test test-slow test-oldest test-newest lint docs manual package peers benchmark studies
 
 # One stamp for each extra, so that a target installs only what it needs.
 $(VENV)/has-%: pyproject.toml
@@ -17,18 +16,22 @@ demo: $(VENV)/has-demo
 	$(BIN)/python examples/demo.py build/demo
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python $(PYTEST) -m "not slow"
+
+# Long simulations and sweeps test our statistics, not other packages' versions, so they run once.
+test-slow: $(VENV)/has-test
+	$(BIN)/python $(PYTEST) -m slow
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet -e ".[test]" $(OLDEST)
-	.venv-oldest/bin/python -m pytest -q -n auto --dist worksteal $(QUICK)
+	.venv-oldest/bin/python $(PYTEST) -m "not slow"
 
 # The newest numpy, scipy and scikit-learn need a newer Python, which conda-forge has.
 test-newest:
 	micromamba create --quiet --yes --prefix ./.venv-newest --channel conda-forge python pip
 	.venv-newest/bin/python -m pip install --quiet --upgrade -e ".[test]" numpy scipy scikit-learn
-	.venv-newest/bin/python -m pytest -q -n auto --dist worksteal $(QUICK)
+	.venv-newest/bin/python $(PYTEST) -m "not slow"
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

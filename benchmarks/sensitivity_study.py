@@ -179,7 +179,8 @@ def instruments(draws, write):
 
 
 def seconds(function, *arguments):
-    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=5))
+    with warnings.catch_warnings(action="ignore"):
+        return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=5))
 
 
 def cost(draws, write):

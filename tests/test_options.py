@@ -169,6 +169,7 @@ def reason_to_refuse(model, options):
 @pytest.mark.parametrize(
     ("estimator", "choices"), OPTIONS, ids=[type(e).__name__ for e, _ in OPTIONS]
 )
+@pytest.mark.slow
 def test_pairs_of_options(estimator, choices):
     rng = np.random.default_rng(0)
     for names in itertools.combinations(choices, 2):
@@ -222,6 +223,7 @@ def degenerate_samples(estimator):
     "variant",
     [{}, {"method": "ml", "estimand": "ate", "ridge": False, "exact": ["b"], "adjust": ["a"]}],
 )
+@pytest.mark.slow
 def test_degenerate_data_give_an_answer_or_our_own_error(estimator, variant):
     model = clone(estimator).set_params(
         **{k: v for k, v in variant.items() if hasattr(estimator, k)}

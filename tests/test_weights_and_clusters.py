@@ -49,6 +49,7 @@ def case(name, n=N):
 @pytest.mark.parametrize(
     "metadata", [{"sample_weight": WEIGHT}, {"clusters": CLUSTERS}], ids=["weights", "clusters"]
 )
+@pytest.mark.slow
 def test_analytic_and_bootstrap_standard_errors_agree(name, metadata):
     model, X, y, se = case(name)
     draws = sk.bootstrap(model, X, y, n_resamples=250, random_state=0, **metadata)
@@ -130,6 +131,7 @@ def clustered_matching(seed, n_clusters):
 
 @pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
 @pytest.mark.parametrize("Matcher", [sk.PropensityMatcher, sk.NearestNeighborMatcher])
+@pytest.mark.slow
 def test_clustered_matching_intervals_cover(Matcher):
     p_values = []
     for seed in range(150):

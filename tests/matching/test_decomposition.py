@@ -55,6 +55,7 @@ def test_roy_model_is_recovered():
 
 
 @pytest.mark.parametrize("n_outcomes", [1, 3])
+@pytest.mark.slow
 def test_size_of_the_test_and_decile_standard_errors(n_outcomes):
     p_values, z = [], []
     for seed in range(200):

@@ -198,6 +198,7 @@ def test_a_classifier_is_cross_fitted():
     "options",
     [{}, {"propensity": "probit", "estimand": "ate"}, {"adjust": [1]}, {"population_share": 0.1}],
 )
+@pytest.mark.slow
 def test_analytic_standard_error_agrees_with_the_simulated_spread(options):
     fits = [
         PropensityMatcher(0, **options).fit(*sample(1500, seed, covariate_strength=1.5)[:2])

@@ -321,6 +321,7 @@ def test_the_hit_rate_cuts_at_the_populations_share():
     assert hits(rare, X) == pytest.approx(hits(plain, X), abs=0.01) and hits(rare, X) > 0.65
 
 
+@pytest.mark.slow
 def test_intervals_cover_when_events_are_rare(Matcher):
     p_values = []
     for seed in range(100):
@@ -331,6 +332,7 @@ def test_intervals_cover_when_events_are_rare(Matcher):
 
 
 @pytest.mark.parametrize("design", [{"heteroskedastic": True}, {"covariate_strength": 2.0}])
+@pytest.mark.slow
 def test_neighbors_standard_error_matches_the_simulated_spread(design):
     samples = (make_matching(1000, random_state=seed, **design) for seed in range(250))
     fits = [NearestNeighborMatcher(0).fit(data.X, data.y) for data in samples]

@@ -41,6 +41,7 @@ def test_the_means_differ_by_the_effect(matcher):
 
 
 @pytest.mark.parametrize("matcher", [PropensityMatcher("d"), NEIGHBORS[0]], ids=repr)
+@pytest.mark.slow
 def test_risk_ratio_intervals_cover(matcher):
     z = []
     for seed in range(150):
@@ -63,6 +64,7 @@ def test_subgroups_are_refitted(matcher):
     assert_allclose(matcher.effect_by(X, y, X.old.map(str))["estimate"], effects)
 
 
+@pytest.mark.slow
 def test_the_size_of_the_test_of_equal_effects_with_shared_clusters():
     p_values = []
     for seed in range(120):

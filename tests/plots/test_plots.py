@@ -65,6 +65,7 @@ def test_sensitivity_equals_refitting():
 
 
 @pytest.mark.parametrize("Matcher", [PropensityMatcher, NearestNeighborMatcher])
+@pytest.mark.slow
 def test_effect_bands_cover(Matcher):
     z = []
     for seed in range(40):

@@ -70,6 +70,7 @@ def test_order_labels_units_and_frequencies(seed):
     assert_allclose(numbers(swapped), expected[[1, 0, 3, 2]] * [-1, -1, 1, 1])
 
 
+@pytest.mark.slow
 def test_standard_errors_with_cells_match_the_simulated_spread():
     found = np.array([numbers(lee_bounds(*draw(seed, 2000), 0, cells=1)) for seed in range(400)])
     assert_allclose(found[:, 2:].mean(axis=0), found[:, :2].std(axis=0), rtol=0.1)
@@ -97,6 +98,7 @@ def test_bad_cells_are_named():
         lee_bounds(np.c_[X, np.arange(600) % 15], y, 0, cells=2)
 
 
+@pytest.mark.slow
 def test_intervals_cover_when_chance_hides_which_arm_is_seen_more():
     """The treatment keeps 2% more, far below the rest; often it seems to keep fewer."""
     hits = []

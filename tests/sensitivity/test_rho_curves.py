@@ -77,6 +77,7 @@ def test_the_conclusion_turns_where_it_says(model):
 
 
 @pytest.mark.parametrize("model", [TWO_STEP, PARAMETRIC[2], *WRAPPERS])
+@pytest.mark.slow
 def test_errors_of_the_means_match_the_simulated_spread(model):
     fit, rho = clone(model).fit(*sample(model)), -0.6 if is_classifier(model) else 0.5
     draws = [

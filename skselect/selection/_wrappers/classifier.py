@@ -98,7 +98,9 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
         fit = nuisance.fit(1.0 * labels[None], weights, index, Request())
         by_row = (calibrated_index(first, fit), center, index, labels, weights.values)
         likelihood = LabelLikelihood(errors, *(values[rows] for values in by_row))
-        best = likelihood.estimate(lambda lever: fit.purge(first.on_all_rows(lever[None]))[0, rows])
+        best = likelihood.estimate(
+            lambda lever: fit.purge(first.on_all_rows(lever[None]))[0, rows], weights.typical_unit
+        )
         rho, is_inside = float(np.tanh(best.atanh_rho)), best.is_inside
         [atanh_se] = first.standard_errors(best.influence[None], best.through_index[None])
         estimate = Estimate(rho, float(atanh_se * (1 - rho**2)) if is_inside else np.nan)

@@ -58,21 +58,22 @@ class LabelLikelihood:
         """With the expected information."""
         p, slope, lever = self._rows(params[0])
         value = float(self.weight @ np.log(np.where(self.labels, p, 1 - p)))
-        score, information = (
-            self.weight @ (lever * (self.labels - p)),
-            self.weight @ (lever * slope),
-        )
+        score = self.weight @ (lever * (self.labels - p))
+        information = self.weight @ (lever * slope)
         return Derivatives(value, np.array([score]), np.array([[information]]))
 
-    def estimate(self, purge: Callable[[Array], Array]) -> Correlation:
-        """The maximum, and one more step in which ``purge`` has cleaned the score's instrument."""
-        threshold = _TOLERANCE * self.weight.mean()
+    def estimate(self, purge: Callable[[Array], Array], unit: float) -> Correlation:
+        """The maximum, and one more step in which ``purge`` has cleaned the score's instrument.
+
+        ``unit`` is the weight of one observation.
+        """
+        threshold = _TOLERANCE * unit
         free, bound = np.ones(1, dtype=bool), np.array([_MOST_ATANH_RHO])
         best = maximize(self, np.zeros(1), free, threshold=threshold, max_iter=30, bound=bound)
         atanh_rho = float(best.params.clip(-bound, bound)[0])
         p, slope, lever = self._rows(atanh_rho)
         lever = purge(lever)
-        if not self.weight @ (lever * slope) > _LEAST_INFORMATION * self.weight.mean():
+        if not self.weight @ (lever * slope) > _LEAST_INFORMATION * unit:
             raise EstimationError(NOT_IDENTIFIED)
         lever = lever / (self.weight @ (lever * slope))
         influence = lever * (self.labels - p)

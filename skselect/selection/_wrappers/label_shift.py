@@ -78,7 +78,10 @@ class SelectedErrors:
     def shift(self, rho: float) -> LabelShift:
         margin = (_F[:, None] + rho * _U) / np.sqrt(1 - rho**2)
         # The less likely label's probability is the one that keeps its digits.
-        one, zero = ndtr(margin) @ self.mass, ndtr(-margin) @ self.mass
+        tail = ndtr(-np.abs(margin))
+        one, zero = (
+            np.where(side, tail, 1 - tail) @ self.mass for side in (margin < 0, margin > 0)
+        )
         index = np.sign(zero - one) * ndtri(np.maximum(np.minimum(one, zero), 1e-300))
         table = [np.interp(_G, own, _F - own) for own in index.T]
         return LabelShift(self.centers, np.array(table).T)
