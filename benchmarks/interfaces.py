@@ -90,14 +90,14 @@ def containers(write):
             single.append(
                 seconds(lambda c=call, r=row: c(r)) / seconds(lambda p=plain, r=row: p.predict(r))
             )
-        cells = [" / ".join(f"{1000 * t:.3g}" for t in times) for times in (fits, calls)]
+        cells = [" / ".join(map(duration, times)) for times in (fits, calls)]
         small = seconds(lambda m=model, X=X, y=y: m.fit(X[:1000], y[:1000]))
-        rows.append([name, f"{1000 * small:.2g}", *cells, " / ".join(f"{r:.1f}" for r in single)])
+        rows.append([name, duration(small), *cells, " / ".join(f"{r:.1f}" for r in single)])
     header = [
         "",
-        "fit 1,000 rows, ms",
-        "fit, ms",
-        "predict or transform, ms",
+        "fit 1,000 rows",
+        "fit",
+        "predict or transform",
         "one row ÷ LinearRegression",
     ]
     publish(PAGE, "containers", header, rows, write)

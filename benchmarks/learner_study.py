@@ -180,11 +180,9 @@ def policy_draw(seed, policy, recorded, whole, y):
     """On held-out rows: each method's error, its miss of the rejects' mean, and any warning."""
     rng, is_label = np.random.default_rng(seed), set(y) == {0, 1}
     accepted, excluded = apply_policy(rng, policy, recorded, whole, y)
-    X, observed, train = (
-        np.c_[recorded, excluded],
-        np.where(accepted, y, np.nan),
-        rng.random(len(y)) < 0.7,
-    )
+    X = np.c_[recorded, excluded]
+    observed = np.where(accepted, y, np.nan)
+    train = rng.random(len(y)) < 0.7
     learner = (LGBMClassifier if is_label else LGBMRegressor)(**BOOSTING)
     wrapper = SelectionCorrectedClassifier if is_label else SelectionCorrectedRegressor
     known, rejected = train & accepted, ~train & ~accepted

@@ -5,10 +5,7 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from ._typing import (
-    Learner,
-    TableLike,
-)
+from ._typing import Learner, TableLike
 
 
 def split(estimator: Learner) -> tuple[list[Any], Any]:

@@ -25,12 +25,7 @@ from ._inputs.targets import read_labels, read_outcome, read_outcomes
 from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
 from ._runtime import single_blas_thread
-from ._typing import (
-    Learner,
-    TableLike,
-    TargetLike,
-    WeightsLike,
-)
+from ._typing import Learner, TableLike, TargetLike, WeightsLike
 from .matching._base import Matcher
 from .matching._effect_error import squared_error
 from .selection._equations import scored_rows

@@ -51,10 +51,8 @@ def forget_fits():
 def sample():
     data, rows = make_roy(N, random_state=0), np.arange(N)
     X = pd.DataFrame(data.X, columns=["d", "a", "gaps", "z"])
-    kind, note = (
-        pd.Categorical(np.array(list("pqr"))[rows % 3]),
-        [f"word{i % 7} no{i}" for i in rows],
-    )
+    kind = pd.Categorical(np.array(list("pqr"))[rows % 3])
+    note = [f"word{i % 7} no{i}" for i in rows]
     return X.assign(gaps=X.gaps.mask(rows % 9 == 0), kind=kind, note=note), data.y
 
 

@@ -14,10 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._numerics.arrays import Array
-from .._typing import (
-    Learner,
-    TableLike,
-)
+from .._typing import Learner, TableLike
 from .column import Column, as_array, read_column
 from .formula import Derived, Formula, is_formula
 

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._numerics.arrays import Array
-from .._typing import (
-    SupportSpec,
-)
+from .._typing import SupportSpec
 
 MOST_RHO = 0.999
 

@@ -5,9 +5,7 @@ import numbers
 import numpy as np
 
 from .._diagnostics import quoted
-from .._typing import (
-    ColumnSpec,
-)
+from .._typing import ColumnSpec
 from .formula import is_formula
 from .frame import Frame
 
@@ -74,10 +72,8 @@ def _position(item: object, frame: Frame, parameter: str) -> int:
                 "set_output(transform='pandas')) or use positions."
             )
         if item not in frame.labels:
-            shown, hint = (
-                quoted(frame.labels),
-                " A formula starts with ~." * ("~" in item or "+" in item),
-            )
+            shown = quoted(frame.labels)
+            hint = " A formula starts with ~." * ("~" in item or "+" in item)
             raise ValueError(
                 f"{parameter} names the column {item!r}, but X has only {shown}.{hint}"
             )

@@ -9,9 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._diagnostics import quoted
 from .._numerics.arrays import Array
-from .._typing import (
-    TargetLike,
-)
+from .._typing import TargetLike
 from ..exceptions import EstimationError
 from .column import Column, as_array, read_column
 

@@ -6,11 +6,7 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
-from .._typing import (
-    GroupsLike,
-    TableLike,
-    WeightsLike,
-)
+from .._typing import GroupsLike, TableLike, WeightsLike
 from .frame import Frame, n_rows_of
 from .options import check_choice
 from .specs import resolve_column

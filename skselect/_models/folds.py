@@ -10,11 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._inputs.options import check_count
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
-from .._typing import (
-    CrossValidator,
-    Seed,
-    TableLike,
-)
+from .._typing import CrossValidator, Seed, TableLike
 from ..exceptions import EstimationError
 
 Folds = list[tuple[Array, Array]]
@@ -71,10 +67,8 @@ def cross_fitting_folds(
     ``labels``, and keep clusters whole."""
     if isinstance(cv, int):
         # Folds are the same from fit to fit unless the user asks otherwise.
-        seed, y = (
-            0 if random_state is None else random_state,
-            None if labels is None else labels[rows],
-        )
+        seed = 0 if random_state is None else random_state
+        y = None if labels is None else labels[rows]
         splits = _shuffled_folds(cv, y, weights.take(rows), seed)
         return [(rows[train], rows[test]) for train, test in splits]
     folds = [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in cv]

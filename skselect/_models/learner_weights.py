@@ -12,9 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from .._pipelines import nested_estimators, split
-from .._typing import (
-    Learner,
-)
+from .._typing import Learner
 
 MAX_REPEATED_ROWS = 50_000_000
 

@@ -79,10 +79,8 @@ class Nuisance(ABC):
         ``targets`` is (n_targets, n_rows). They are standardised first, so that a penalty does not
         depend on their units. ``index`` is the selection index.
         """
-        targets, share = (
-            np.where(weights.values > 0, targets, 0.0),
-            weights.values / weights.values.sum(),
-        )
+        targets = np.where(weights.values > 0, targets, 0.0)
+        share = weights.values / weights.values.sum()
         center = (targets @ share)[:, None]
         scale = np.sqrt((targets - center) ** 2 @ share)[:, None]
         scale[scale <= 1e-14 * np.abs(center)] = 0.0  # constant but for rounding

@@ -31,10 +31,8 @@ class Bounds:
         largest = max(self.lower_se, self.upper_se)
         if not largest > 0:
             return self.widened(0.0)
-        gap, (least, most) = (
-            (self.upper - self.lower) / largest,
-            stdtrit(self.df, [level, (1 + level) / 2]),
-        )
+        gap = (self.upper - self.lower) / largest
+        least, most = stdtrit(self.df, [level, (1 + level) / 2])
 
         def excess(critical: float) -> float:
             return stdtr(self.df, critical + gap) - stdtr(self.df, -critical) - level

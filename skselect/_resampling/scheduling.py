@@ -17,9 +17,7 @@ from .._extras import require
 from .._inputs.options import check_choice
 from .._numerics.arrays import Array
 from .._runtime import muted, run_tasks, single_blas_thread
-from .._typing import (
-    SeedOrGenerator,
-)
+from .._typing import SeedOrGenerator
 from ..exceptions import BootstrapError
 from .job import ResamplingJob
 

@@ -187,10 +187,8 @@ def _of_matcher(
     random_state: SeedOrGenerator = 0,
 ) -> ConfounderSensitivity:
     check_choice("interval", interval, ("two-sided", "one-sided"))
-    shares, left_out = (
-        read_grid("strengths", strengths, 0, MOST_SHARE),
-        _benchmark_columns(model, data, benchmarks),
-    )
+    shares = read_grid("strengths", strengths, 0, MOST_SHARE)
+    left_out = _benchmark_columns(model, data, benchmarks)
     problem = data.prepare(model)
     problem.setup.require_outcome()
     names = problem.setup.outcome_labels

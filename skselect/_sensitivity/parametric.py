@@ -68,10 +68,8 @@ def parametric_curves(problem: SelectionProblem, rho: Array) -> Curves:
             for name, side, rows in ((POPULATION, 0, used), (UNSELECTED, -1, used & ~equation.rows))
         }
         if not np.isfinite(groups[UNSELECTED].outcome).all():
-            groups, notes = (
-                {},
-                ["There are no means: an outcome feature is missing on unselected rows."],
-            )
+            groups = {}
+            notes = ["There are no means: an outcome feature is missing on unselected rows."]
 
     points = []
     for result in problem.along_rho(rho):

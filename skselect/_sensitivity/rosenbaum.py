@@ -46,11 +46,9 @@ class WalshAverages:
     def _smallest(self, k: float) -> float:
         """Bisect until few means are left, and sort those."""
         low, high = 2 * self.values[0] - self.values[-1], self.values[-1]
-        starts, below, ends = (
-            np.zeros_like(self.counts),
-            0.0,
-            np.full_like(self.counts, len(self.counts)),
-        )
+        starts = np.zeros_like(self.counts)
+        below = 0.0
+        ends = np.full_like(self.counts, len(self.counts))
         while (ends - starts).sum() > 4 * len(ends) and low < (middle := (low + high) / 2) < high:
             partners, count = self._up_to(middle)
             if count < k:
@@ -58,10 +56,8 @@ class WalshAverages:
             else:
                 high, ends = middle, partners
         i, j = expand_ranges(starts, ends)
-        means, counts = (
-            (self.values[i] + self.values[j]) / 2,
-            self.counts[i] * (self.counts[j] + (i == j)) / 2,
-        )
+        means = (self.values[i] + self.values[j]) / 2
+        counts = self.counts[i] * (self.counts[j] + (i == j)) / 2
         order = means.argsort()
         return float(means[order[np.cumsum(counts[order]).searchsorted(k - below)]])
 
@@ -109,10 +105,8 @@ class RosenbaumBounds(ShownAsSummary, VersionedPickle):
 
     def summary(self) -> Table:
         """By Γ: the p-values, the range of Hodges and Lehmann's estimate, and its 95% interval."""
-        walsh, n = (
-            WalshAverages(*np.unique(self.differences, return_counts=True)),
-            len(self.differences),
-        )
+        walsh = WalshAverages(*np.unique(self.differences, return_counts=True))
+        n = len(self.differences)
         total, ties = n * (n + 1) / 2, walsh.counts.astype(float)
         squares = total * (2 * n + 1) / 3 - (ties**3 - ties).sum() / 12
         rows = []

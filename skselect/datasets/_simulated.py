@@ -7,9 +7,7 @@ from sklearn.utils import Bunch
 from .._inputs.options import check_choice, check_count, check_number
 from .._numerics.arrays import Array
 from .._numerics.normal import density
-from .._typing import (
-    SeedOrGenerator,
-)
+from .._typing import SeedOrGenerator
 
 
 def _correlated(rng: np.random.Generator, u: Array, rho: float) -> Array:

@@ -256,14 +256,10 @@ class Matcher(RegressorMixin, TransformerMixin, Estimator[MatchingResult]):
         means, shaped = report.means, result.setup.shaped
         if result.setup.has_outcome:
             self.effect_, self.effect_se_ = result.statistic, shaped(report.effect_se)
-            self.treated_mean_, self.untreated_mean_ = (
-                shaped(means.treated),
-                shaped(means.untreated),
-            )
-            self.risk_ratio_, self.risk_ratio_se_ = (
-                shaped(means.ratio),
-                shaped(means.ratio * means.log_ratio_se),
-            )
+            self.treated_mean_ = shaped(means.treated)
+            self.untreated_mean_ = shaped(means.untreated)
+            self.risk_ratio_ = shaped(means.ratio)
+            self.risk_ratio_se_ = shaped(means.ratio * means.log_ratio_se)
         self.n_treated_, self.n_untreated_ = (
             count_of(result.weights, rows) for rows in (result.treated, ~result.treated)
         )

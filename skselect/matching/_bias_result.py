@@ -11,9 +11,7 @@ from scipy.special import expit
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._pickling import VersionedPickle
-from .._typing import (
-    Learner,
-)
+from .._typing import Learner
 from ..tables import ShownAsSummary, Table, inference_columns
 from ._decomposition import BinnedBias
 from ._result import MatchingResult

@@ -86,10 +86,8 @@ def bias_by_bin(
         share = direction.share * (bins == label)
         part = share * targets.points.weight
         bias = (targets.points.mean - direction.imputed) @ part / part.sum()
-        source_weights, sums = (
-            direction.source_weights(share, adjust),
-            MatchingInfluence(*own.shape),
-        )
+        source_weights = direction.source_weights(share, adjust)
+        sums = MatchingInfluence(*own.shape)
         sums.add_targets(direction, share, direction.imputed, bias, 1 / part.sum())
         sums.add_sources(direction, source_weights, residuals, 1 / part.sum())
         own[:] = sums.total(through_score)

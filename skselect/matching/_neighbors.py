@@ -161,10 +161,8 @@ class LineNeighbors(NeighborImputer):
         return self._nearest(self.sources.x[points], size, False)
 
     def leave_one_out(self, places: Array) -> Array:
-        own, near = (
-            self.sources.to_rows(np.arange(len(self.sources.x))),
-            self._nearest(places, self.n_neighbors, False),
-        )
+        own = self.sources.to_rows(np.arange(len(self.sources.x)))
+        near = self._nearest(places, self.n_neighbors, False)
         lo, hi = near.lo, near.hi
         leaks = (lo <= own) & (own < hi)
         wider = self._nearest(places[leaks], self.n_neighbors + 1, False)

@@ -35,17 +35,13 @@ def whole_pairs(
 
 def _used_once(direction: MatchingDirection) -> tuple[Array, Array]:
     """Positions among the sorted rows. A point's matches are dealt out to its rows in turn."""
-    matches, targets, sources = (
-        direction.matches,
-        direction.targets,
-        direction.donors.imputer.sources,
-    )
+    matches = direction.matches
+    targets = direction.targets
+    sources = direction.donors.imputer.sources
     assert isinstance(matches, PairMatches)
     copies = np.rint(matches.amount).astype(np.intp)
-    target, source = (
-        direction.supported[matches.target].repeat(copies),
-        matches.source.repeat(copies),
-    )
+    target = direction.supported[matches.target].repeat(copies)
+    source = matches.source.repeat(copies)
     served = np.rint(direction.matched * targets.counts).astype(np.intp)
     return targets.starts[target] + _ranks(target) % served[target], sources.starts[
         source

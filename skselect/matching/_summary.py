@@ -58,11 +58,9 @@ def _distance_diagnostics(result: MatchingResult) -> Iterator[Diagnostic]:
 def _unmatched_diagnostics(
     result: MatchingResult, direction: MatchingDirection
 ) -> Iterator[Diagnostic]:
-    options, group, counts = (
-        result.setup.options,
-        GROUP_NAMES[direction.group],
-        direction.targets.counts,
-    )
+    options = result.setup.options
+    group = GROUP_NAMES[direction.group]
+    counts = direction.targets.counts
     total = result.weights.counts @ (result.treated == (direction.group == TREATED))
     supported, found = counts[direction.supported].sum(), direction.matched @ counts
     if supported < total * (1 - 1e-9):

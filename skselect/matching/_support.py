@@ -5,11 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._numerics.arrays import (
-    Array,
-    run_lengths,
-    run_starts,
-)
+from .._numerics.arrays import Array, run_lengths, run_starts
 from ..smoothing._density import Density
 from ..smoothing._points import Points
 from ._score_line import ScoreLine

@@ -10,10 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._extras import require
 from .._numerics.arrays import Array
 from .._pipelines import reach_final_step
-from .._typing import (
-    Learner,
-    TableLike,
-)
+from .._typing import Learner, TableLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

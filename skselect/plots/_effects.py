@@ -14,12 +14,7 @@ from .._numerics.arrays import Array
 from .._numerics.normal import Z_95
 from .._pipelines import final_step
 from .._resampling.bootstrap import BootstrapResult, bootstrap
-from .._typing import (
-    Learner,
-    TableLike,
-    TargetLike,
-    WeightsLike,
-)
+from .._typing import Learner, TableLike, TargetLike, WeightsLike
 from ..matching._base import Matcher
 from ..matching._bias_result import BiasDecomposition
 from ..matching._decompose_bias import decompose_bias

@@ -46,10 +46,8 @@ class HiddenSelectionDisplay(Display):
     ) -> Self:
         """A benchmark stands at the equal shares that would bias the effect as much."""
         if isinstance(result, RhoSensitivity):
-            curve, marks = (
-                result.curve(),
-                {"fitted": result.fitted_rho, "turns": result.rho_to_overturn},
-            )
+            curve = result.curve()
+            marks = {"fitted": result.fitted_rho, "turns": result.rho_to_overturn}
             labels = "ρ, held fixed", result.term
             return cls(result.rho, curve[[0, 0]], curve[1:], result.null, marks, labels).plot(ax)
         marks = {"turns": 100 * result.robustness_value}

@@ -8,11 +8,7 @@ from scipy.special import expit
 
 from .._inputs.options import check_choice
 from .._numerics.arrays import Array
-from .._typing import (
-    Learner,
-    TableLike,
-    WeightsLike,
-)
+from .._typing import Learner, TableLike, WeightsLike
 from ..matching._base import Matcher
 from ..matching._propensity_matcher import PropensityMatcher
 from ..smoothing._regressor import LocalLinearRegressor

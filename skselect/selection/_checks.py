@@ -6,11 +6,7 @@ from .._diagnostics import Diagnostic, quoted
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._numerics.weights import Weights
-from ..exceptions import (
-    IdentificationWarning,
-    OverlapWarning,
-    SeparationWarning,
-)
+from ..exceptions import IdentificationWarning, OverlapWarning, SeparationWarning
 
 _COLLINEAR = 0.99  # R² of the inverse Mills ratio on the outcome features
 _RARE = 0.02  # of the average probability: about 1% when half the rows are selected

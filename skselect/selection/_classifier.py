@@ -9,12 +9,7 @@ from sklearn.utils import Tags
 from .._inputs.options import check_choice
 from .._inputs.targets import read_binary_outcome
 from .._numerics.arrays import Array
-from .._typing import (
-    ColumnSpec,
-    TableLike,
-    TargetLike,
-    WeightsLike,
-)
+from .._typing import ColumnSpec, TableLike, TargetLike, WeightsLike
 from ._equations import observed_accuracy, read_side
 from ._families.probit import ProbitFamily, label_probabilities
 from ._problem import FitOptions

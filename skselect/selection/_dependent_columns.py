@@ -59,10 +59,8 @@ def _products(values: Array) -> list[tuple[int, int, int]]:
     """Proportional columns have the same ratio of any two weighted sums, and so meet in a sort."""
     probes = np.random.default_rng(0).normal(size=(2, values.shape[1]))
     with np.errstate(all="ignore"):
-        own, pairs = (
-            np.divide(*(probes @ values.T)),
-            np.divide(*((values * probe) @ values.T for probe in probes)),
-        )
+        own = np.divide(*(probes @ values.T))
+        pairs = np.divide(*((values * probe) @ values.T for probe in probes))
     first, second = np.triu_indices(len(values), 1)
     order = pairs[first, second].argsort()
     ratios, suspects = pairs[first, second][order], []

@@ -102,10 +102,8 @@ def lee_bounds(
     parameters. Econometrica 72, 1845-1857.
     """
     frame = Frame(X)
-    outcome, weights = (
-        read_outcome(y, frame.n_rows),
-        read_weights(weight_type, X, sample_weight, clusters),
-    )
+    outcome = read_outcome(y, frame.n_rows)
+    weights = read_weights(weight_type, X, sample_weight, clusters)
     column = resolve_column(treatment, frame, "treatment")
     reader = Treatment.learn(frame, column, treated_label, weights.values)
     treated = reader.read(frame, weights.values)

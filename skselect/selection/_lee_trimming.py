@@ -96,10 +96,8 @@ def combined_bounds(cells: list[tuple[Arm, Arm]], base: int, n_rows: int) -> tup
 
     A cell counts by the rows of arm ``base`` that would be seen in either arm.
     """
-    influence, rarer = (
-        np.zeros((2, n_rows)),
-        [min(cell, key=lambda arm: arm.rate) for cell in cells],
-    )
+    influence = np.zeros((2, n_rows))
+    rarer = [min(cell, key=lambda arm: arm.rate) for cell in cells]
     sizes = np.array(
         [cell[base].weight.sum() * arm.rate for cell, arm in zip(cells, rarer, strict=True)]
     )

@@ -47,18 +47,23 @@ class ColumnEffects:
     @cached_property
     def _along_intercepts(self) -> tuple[Array, dict[str, tuple[int, Array]]]:
         """The averages; and by equation, its intercept's position and their derivative in it."""
-        rows, params, slopes = self._rows(self.frame, self.share), self._params, {}
-        result = self.averages.result
-        places = map(result.place, range(len(result.equation_names)))
-        for name, place in zip(
-            ("selection", *result.equation_names), (result.selection_place, *places), strict=True
-        ):
-            step = _INDEX_STEP * (np.arange(len(params)) == place.start)
+        rows, params, result = (
+            self._rows(self.frame, self.share),
+            self._params,
+            self.averages.result,
+        )
+
+        def around(position: int) -> tuple[Array, Array]:
+            step = _INDEX_STEP * (np.arange(len(params)) == position)
             up, down = (self.averages(params + own, rows) for own in (step, -step))
-            slopes[name] = place.start, (up - down) / (2 * _INDEX_STEP)
-            if name != "selection" and result.family.is_linear:  # 0, but for rounding
-                slopes[name][1][:] = 0.0
-        return self.averages(params, rows), slopes
+            return (up + down) / 2, (up - down) / (2 * _INDEX_STEP)
+
+        averages, slope = around(result.selection_place.start)
+        slopes = {"selection": (result.selection_place.start, slope)}
+        for i, name in enumerate(result.equation_names):
+            position = result.place(i).start
+            slopes[name] = position, 0 * slope if result.family.is_linear else around(position)[1]
+        return averages, slopes
 
     def of_plain_number(self, name: str) -> Array:
         """A unit more of it is as much more of each intercept as its coefficient there."""

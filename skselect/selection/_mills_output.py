@@ -10,9 +10,7 @@ from .._inputs.encoding import Encoding
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._typing import (
-    TableLike,
-)
+from .._typing import TableLike
 
 
 class MillsOutputMixin(TransformerMixin, ABC):

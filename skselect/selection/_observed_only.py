@@ -59,10 +59,8 @@ class ObservedProblem(Problem[ObservedResult]):
 
     def call(self, method: str) -> tuple[ObservedResult, Any, Array]:
         """Fit a clone by ``method``. Its output and the rows that it got come too."""
-        rows, learner = (
-            np.flatnonzero(self.observed & (self.weights.values > 0)),
-            clone(self.learner),
-        )
+        rows = np.flatnonzero(self.observed & (self.weights.values > 0))
+        learner = clone(self.learner)
         if rows.size == 0:
             raise EstimationError("No row is selected: every outcome in y is missing.")
         output = call_on_rows(learner, method, self.X, self.y, self.weights, rows, self.fit_params)

@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._numerics.arrays import (
-    Array,
-    row_blocks,
-)
+from .._numerics.arrays import Array, row_blocks
 from ._kernel_sums import PolynomialSums
 from ._kernels import KERNELS
 

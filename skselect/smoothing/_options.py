@@ -9,9 +9,7 @@ from joblib import Parallel, delayed
 
 from .._inputs.options import check_choice, check_count, check_number
 from .._numerics.arrays import Array
-from .._typing import (
-    Bandwidth,
-)
+from .._typing import Bandwidth
 from ._bandwidth import BandwidthRule, BandwidthSearch
 from ._kernels import KERNELS
 from ._smoother import SmoothingOptions

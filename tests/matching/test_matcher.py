@@ -57,10 +57,8 @@ def test_effect_and_support(scale, support, propensity):
 
 def test_probit_solves_its_likelihood_equations():
     X, y, treated = sample()
-    index, sign = (
-        norm.ppf(PropensityMatcher(0, propensity="probit").fit(X, y).propensity_),
-        2 * treated - 1,
-    )
+    index = norm.ppf(PropensityMatcher(0, propensity="probit").fit(X, y).propensity_)
+    sign = 2 * treated - 1
     assert_allclose(
         sign * oracles.mills(sign * index) @ oracles.with_intercept(X[:, 1:]), 0, atol=1e-8
     )

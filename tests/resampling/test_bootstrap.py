@@ -115,17 +115,13 @@ def test_intervals():
 
 def test_clusters_and_weights_set_the_unit_that_is_drawn():
     data = make_selection(400, random_state=0)
-    model, options = (
-        HeckmanRegressor(outcome_features=OUTCOME),
-        {"n_resamples": 200, "random_state": 0},
-    )
+    model = HeckmanRegressor(outcome_features=OUTCOME)
+    options = {"n_resamples": 200, "random_state": 0}
     plain, nine = bootstrap(model, data.X, data.y, **options), np.full(400, 9)
     counted = clone(model).set_params(weight_type="frequency")
-    X, y, clusters = (
-        np.repeat(data.X, 9, axis=0),
-        np.repeat(data.y, 9),
-        np.repeat(np.arange(400), 9),
-    )
+    X = np.repeat(data.X, 9, axis=0)
+    y = np.repeat(data.y, 9)
+    clusters = np.repeat(np.arange(400), 9)
     assert_allclose(
         bootstrap(model, X, y, clusters=clusters, **options).distribution, plain.distribution
     )

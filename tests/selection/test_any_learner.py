@@ -11,11 +11,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import Lasso, LinearRegression
 
-from skselect import (
-    HeckmanRegressor,
-    ObservedOnly,
-    SelectionCorrectedRegressor,
-)
+from skselect import HeckmanRegressor, ObservedOnly, SelectionCorrectedRegressor
 from skselect.datasets import make_selection
 from skselect.exceptions import IdentificationWarning
 

@@ -9,11 +9,7 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 
-from skselect import (
-    HeckmanClassifier,
-    ObservedOnly,
-    metrics,
-)
+from skselect import HeckmanClassifier, ObservedOnly, metrics
 from skselect.datasets import make_credit
 from skselect.exceptions import SeparationWarning
 from skselect.model_selection import SelectionKFold, cross_val_predict_proba
@@ -83,10 +79,8 @@ def test_classifier_in_searches():
         cross_val_predict(
             model, data.X, data.y, cv=list(folds.split(data.X, data.y)), method="predict_proba"
         )
-    held_out, (train, test) = (
-        cross_val_predict_proba(model, data.X, data.y, cv=3),
-        next(folds.split(data.X, data.y)),
-    )
+    held_out = cross_val_predict_proba(model, data.X, data.y, cv=3)
+    train, test = next(folds.split(data.X, data.y))
     assert_allclose(
         held_out[test], model.fit(data.X[train], data.y[train]).predict_proba(data.X[test])
     )

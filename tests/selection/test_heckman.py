@@ -26,10 +26,8 @@ both_methods = pytest.mark.parametrize("method", ["two-step", "ml"])
 @pytest.mark.parametrize("is_clustered", [False, True])
 def test_two_step_sandwich_matches_numerical_moments(is_clustered):
     data, rng = make_selection(400, random_state=0), np.random.default_rng(0)
-    weight, units = (
-        rng.random(400) + 0.5,
-        rng.integers(40, size=400) if is_clustered else np.arange(400),
-    )
+    weight = rng.random(400) + 0.5
+    units = rng.integers(40, size=400) if is_clustered else np.arange(400)
     model = HeckmanRegressor(outcome_features=OUTCOME, covariance="sandwich")
     model.fit(data.X, data.y, weight, units if is_clustered else None)
     Z, selected = with_intercept(data.X), ~np.isnan(data.y)
@@ -182,10 +180,8 @@ def test_prediction_intervals_miss_equally_on_each_side(method):
 
 def test_population_interval_adds_the_estimates_variance():
     data = make_selection(200, random_state=0)
-    model, row = (
-        HeckmanRegressor(outcome_features=OUTCOME).fit(data.X, data.y),
-        np.array([1, 3.0, -2, 1]),
-    )
+    model = HeckmanRegressor(outcome_features=OUTCOME).fit(data.X, data.y)
+    row = np.array([1, 3.0, -2, 1])
     half = norm.ppf(0.975) * np.sqrt(model.sigma_**2 + row @ model.covariance_[5:9, 5:9] @ row)
     assert np.ptp(model.predict_interval([[3.0, -2, 1, 0]])) == pytest.approx(2 * half)
 

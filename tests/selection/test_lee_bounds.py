@@ -30,10 +30,8 @@ def numbers(found):
 def test_nsw_agrees_with_the_reference(cells, extensions_reference):
     X, y = load_lalonde(comparison="controls", return_X_y=True)
     expected = extensions_reference["nsw_lee" + (f"_{cells}" if cells else "")]
-    found, bounds = (
-        lee_bounds(X, np.log(y.where(y > 0)), "treat", cells=cells),
-        expected["fractional"],
-    )
+    found = lee_bounds(X, np.log(y.where(y > 0)), "treat", cells=cells)
+    bounds = expected["fractional"]
     assert_allclose(numbers(found)[:2], bounds["bounds"], rtol=1e-9)
     assert found.trimmed_share == pytest.approx(expected["trim_share"])
     tolerance = 0.01 if cells else 1e-9  # with cells, the reference's errors depend on their order

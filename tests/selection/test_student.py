@@ -19,10 +19,8 @@ MODEL = HeckmanRegressor(outcome_features=[0], method="ml", errors="t")
 
 def draw(n, df=4, seed=0):
     rng = np.random.default_rng(seed)
-    X, (u, noise) = (
-        rng.normal(size=(n, 2)),
-        rng.normal(size=(2, n)) * np.sqrt(df / rng.chisquare(df, n)),
-    )
+    X = rng.normal(size=(n, 2))
+    u, noise = rng.normal(size=(2, n)) * np.sqrt(df / rng.chisquare(df, n))
     complete = 1 + X[:, 0] + 2 * (0.6 * u + 0.8 * noise)
     return X, np.where(0.3 + X @ [0.7, 1] + u > 0, complete, np.nan), complete
 

@@ -5,11 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
-from skselect import (
-    PropensityMatcher,
-    SwitchingRegressor,
-    bootstrap,
-)
+from skselect import PropensityMatcher, SwitchingRegressor, bootstrap
 from skselect.datasets import make_roy
 
 

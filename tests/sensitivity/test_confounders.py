@@ -30,10 +30,8 @@ CASES = {"ovb_att_nsw": "controls", "ovb_att_nsw_cps": "cps", "ovb_att_nsw_cps_u
 
 @pytest.mark.parametrize("name", CASES)
 def test_bounds_agree_with_double_ml_given_its_nuisances(name, extensions_reference):
-    expected, (X, y) = (
-        extensions_reference[name],
-        load_lalonde(comparison=CASES[name], return_X_y=True),
-    )
+    expected = extensions_reference[name]
+    X, y = load_lalonde(comparison=CASES[name], return_X_y=True)
     treated, y, n = X.pop("treat").to_numpy() == 1, y.to_numpy(), len(y)
     folds, share, fitted = PredefinedSplit(np.arange(n) % 5), treated.mean(), np.empty((2, n))
     p = cross_val_predict(LOGIT, X, treated, cv=folds, method="predict_proba")[:, 1]
@@ -63,10 +61,8 @@ def test_bounds_agree_with_double_ml_given_its_nuisances(name, extensions_refere
 @pytest.mark.parametrize("name", ["ovb_att_nsw", "ovb_att_nsw_cps_unclipped"])
 def test_a_matcher_with_those_learners_has_those_nuisances(name, extensions_reference):
     X, y = load_lalonde(comparison=CASES[name], return_X_y=True)
-    lines, folds = (
-        make_pipeline(StandardScaler(), LinearRegression()),
-        PredefinedSplit(np.arange(len(y)) % 5),
-    )
+    lines = make_pipeline(StandardScaler(), LinearRegression())
+    folds = PredefinedSplit(np.arange(len(y)) % 5)
     matcher = sk.PropensityMatcher(
         "treat", propensity=LOGIT, outcome_model=lines, cv=folds, support=None
     )

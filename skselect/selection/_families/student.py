@@ -110,10 +110,8 @@ class StudentTerm(NormalTerm):
             tail, density = log_cdf_curve(w * s, df + 1), log_density_curve(r, df)
 
             # The derivatives of w and of log s; those that are not listed are 0.
-            dw, dlog = (
-                [cosh, sinh, sinh * index + cosh * r, 0.0],
-                [0.0, -r * inverse, 0.0, (1 / (df + 1) - inverse) / 2],
-            )
+            dw = [cosh, sinh, sinh * index + cosh * r, 0.0]
+            dlog = [0.0, -r * inverse, 0.0, (1 / (df + 1) - inverse) / 2]
             curved = {
                 (0, 2): sinh,
                 (1, 2): cosh,

@@ -102,10 +102,8 @@ class SelectionWrapper(MetaEstimatorMixin, Estimator[WrapperResultT]):
 
     def _read_inputs(self, frame: Frame, y: Array, weights: Weights) -> WrapperInputs:
         check_choice("prediction", self.prediction, SIDES)
-        rho, cross_fitting = (
-            read_rho(self.rho),
-            CrossFitting.read(self, frame, ~np.isnan(y), weights),
-        )
+        rho = read_rho(self.rho)
+        cross_fitting = CrossFitting.read(self, frame, ~np.isnan(y), weights)
         selection, selection_columns = read_selection_input(
             self.selection_model,
             self.selection_features,
@@ -115,10 +113,8 @@ class SelectionWrapper(MetaEstimatorMixin, Estimator[WrapperResultT]):
         )
         if isinstance(selection, ClassifierInput):
             selection = CalibratedInput.around(selection)
-        columns, shared = (
-            resolve_columns(self.outcome_features, frame, "outcome_features"),
-            set(frame.sources(selection_columns)),
-        )
+        columns = resolve_columns(self.outcome_features, frame, "outcome_features")
+        shared = set(frame.sources(selection_columns))
         if frame.has_derived(columns):
             raise ValueError(
                 "outcome_features must be plain columns, which population_model_ takes as they "
