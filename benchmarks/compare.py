@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from contenders import RESAMPLES
+from contenders import PAPER, RESAMPLES
 from simulation import publish
 
 from skselect.datasets import make_credit, make_matching, make_selection
@@ -72,7 +72,8 @@ def matching(name, n_samples, ours, peers, tolerance, repeats=1):
     return Job(f"{name}, {size} × 10", make, ours, peers, tolerance, repeats)
 
 
-PAPER = ("skselect_matcher", {})
+AS_PUBLISHED, DEFAULT = ("skselect_matcher", PAPER), ("skselect_matcher", {})
+DOUBLEML = {"DoubleML with LightGBM": ("doubleml_att", {})}
 KERNEL = {"statspai kernel": ("statspai_matcher", {"method": "kernel"})}
 MATCHIT = {"MatchIt": ("R:matchit", {})}
 JOBS = [
@@ -81,9 +82,11 @@ JOBS = [
     two_step("two-step, 1,000 × 20", 1000),
     *likelihoods(1000),
     *likelihoods(100_000),
-    matching("paper's matcher", 1000, PAPER, KERNEL, 0.1),
-    matching("paper's matcher", 30_000, PAPER, KERNEL, 0.03),
-    matching("paper's matcher", 1_000_000, PAPER, MATCHIT, 0.01),
+    matching("paper's matcher", 1000, AS_PUBLISHED, KERNEL, 0.1),
+    matching("paper's matcher", 30_000, AS_PUBLISHED, KERNEL, 0.03),
+    matching("paper's matcher", 1_000_000, AS_PUBLISHED, MATCHIT, 0.01),
+    matching("default matcher", 1000, DEFAULT, DOUBLEML, 0.5),
+    matching("default matcher", 100_000, DEFAULT, DOUBLEML, 0.03),
     matching("nearest neighbour", 1_000_000, ("skselect_neighbors", {}), MATCHIT, 1e-5),
     matching(
         "the same without replacement",

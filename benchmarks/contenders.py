@@ -86,7 +86,16 @@ def openecon_selection(X, y, function, **options):
 def skselect_matcher(X, y, **options):
     from skselect import PropensityMatcher
 
-    return lambda: PropensityMatcher(0, **PAPER, **options).fit(X, y).effect_
+    return lambda: PropensityMatcher(0, **options).fit(X, y).effect_
+
+
+def doubleml_att(X, y):
+    from doubleml import DoubleMLData, DoubleMLIRM
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    data = DoubleMLData.from_arrays(X[:, 1:], y, X[:, 0])
+    learners = LGBMRegressor(verbose=-1), LGBMClassifier(verbose=-1)
+    return lambda: DoubleMLIRM(data, *learners, score="ATTE").fit().coef[0]
 
 
 def skselect_neighbors(X, y, **options):
