@@ -61,7 +61,7 @@ studies: $(VENV)/has-studies
 	$(BIN)/python benchmarks/learner_study.py --write
 	$(BIN)/python benchmarks/sensitivity_study.py --write
 	$(BIN)/python benchmarks/selection_study.py --write
-	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy
+	$(BIN)/python benchmarks/matching_study.py --write criterion resampling roy mahalanobis
 	$(BIN)/python benchmarks/matching_study.py --write --draws 600 accuracy
 	$(BIN)/python benchmarks/outcome_study.py --write
 	$(BIN)/python benchmarks/survey_study.py --write --draws 800

@@ -107,7 +107,7 @@ def skselect_neighbors(X, y, **options):
 def skselect_mahalanobis(X, y, **options):
     from skselect import MahalanobisMatcher
 
-    return lambda: MahalanobisMatcher(0, **options).fit(X, y).effect_
+    return lambda: MahalanobisMatcher(0, outcome_model=None, **options).fit(X, y).effect_
 
 
 def statspai_optimal(X, y, metric):

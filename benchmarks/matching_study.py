@@ -3,7 +3,13 @@
 import numpy as np
 from simulation import arguments, covers, publish, repeat, run
 
-from skselect import NearestNeighborMatcher, PropensityMatcher, bootstrap, decompose_bias
+from skselect import (
+    MahalanobisMatcher,
+    NearestNeighborMatcher,
+    PropensityMatcher,
+    bootstrap,
+    decompose_bias,
+)
 from skselect.datasets import make_matching, make_roy
 
 EFFECT = 2.0
@@ -138,5 +144,20 @@ def roy(draws, write):
     publish("validation.md", "roy", header, rows, write)
 
 
+def mahalanobis_draw(seed, size, model):
+    data = make_matching(*size, effect=2.0, random_state=seed)
+    fit = MahalanobisMatcher(0, outcome_model=model).fit(data.X, data.y)
+    return fit.effect_ - 2, fit.effect_se_
+
+
+def mahalanobis(draws, write):
+    rows = []
+    for size in ((500, 3), (2000, 5), (2000, 10)):
+        found = [repeat(mahalanobis_draw, 300, size, own).T for own in (None, "linear", "auto")]
+        cells = [f"{error.mean():+.3f} ({covers(error, se):.0f})" for error, se in found]
+        rows.append(["{:,} × {}".format(*size), *cells])
+    publish("validation.md", "mahalanobis", ["", "no model", "linear", "the default"], rows, write)
+
+
 if __name__ == "__main__":
-    run([accuracy, criterion, resampling, roy], arguments(__doc__, draws=2000))
+    run([accuracy, criterion, resampling, roy, mahalanobis], arguments(__doc__, draws=2000))

@@ -11,8 +11,8 @@ score = "~ age + I(age**2) + educ + black + hisp + marr + nodegree + re74 + re75
 matcher = PropensityMatcher("treat", propensity_features=score).fit(X, y)
 models = {
     "Local linear": matcher,
-    "4 neighbours": MahalanobisMatcher("treat", n_neighbors=4, outcome_model="linear").fit(X, y),
-    "Optimal pairs": MahalanobisMatcher("treat", optimal=True, outcome_model="linear").fit(X, y),
+    "4 neighbours": MahalanobisMatcher("treat", n_neighbors=4).fit(X, y),
+    "Optimal pairs": MahalanobisMatcher("treat", optimal=True).fit(X, y),
 }
 tables = {
     "Balance": matcher.balance(X, terms="~ educ:re74"),

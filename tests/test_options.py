@@ -96,7 +96,7 @@ OPTIONS = [
             "replace": [False],
             "optimal": [True],
             "caliper": [{"a": 0.2}],
-            "outcome_model": ["auto"],
+            "outcome_model": ["linear"],
             "variance_neighbors": [2],
         },
     ),

@@ -20,8 +20,8 @@ class MahalanobisMatcher(NeighborMatcher):
     """Nearest-neighbour matching on the Mahalanobis distance between covariates.
 
     Rows at the same distance share a match equally, so the result never depends on row order. With
-    more than a few continuous features even the nearest rows differ, which biases the effect; an
-    ``outcome_model`` corrects for that.
+    more than a few continuous features even the nearest rows differ, which biases the effect, so
+    an outcome model corrects for that. It has no part in who is matched to whom.
 
     Parameters
     ----------
@@ -39,10 +39,10 @@ class MahalanobisMatcher(NeighborMatcher):
     exact : column spec, optional
         Columns in which a match must be equal.
     estimand : {"att", "atc", "ate"}, default="att"
-    outcome_model : {"auto", "linear"}, learner or None, default=None
-        A bias correction. "linear" is Abadie and Imbens's, by least squares on the matched rows.
+    outcome_model : {"auto", "linear"}, learner or None, default="auto"
+        The bias correction. "linear" is Abadie and Imbens's, by least squares on the matched rows.
     adjust : column spec, optional
-        That model's columns; by default the features. Alone, it asks for "linear".
+        That model's columns; by default the features.
     covariance : {"pooled", "total"}, default="pooled"
         Within the two groups, as in MatchIt; or over all rows, as in R's Matching.
     n_jobs : int, optional
@@ -81,7 +81,7 @@ class MahalanobisMatcher(NeighborMatcher):
         caliper: Mapping[str | int, float] | None = None,
         exact: ColumnSpec = None,
         estimand: str = "att",
-        outcome_model: str | Learner | None = None,
+        outcome_model: str | Learner | None = "auto",
         adjust: ColumnSpec = None,
         covariance: str = "pooled",
         variance_neighbors: int | None = None,

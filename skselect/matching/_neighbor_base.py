@@ -3,7 +3,6 @@
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs.options import check_choice, check_count
-from .._typing import Learner
 from ..tables import Table
 from ._base import Matcher
 from ._neighbor_rule import NeighborRule, neighbors_found
@@ -48,11 +47,6 @@ class NeighborMatcher(Matcher):
             self.variance_neighbors,
             workers,
         )
-
-    def _outcome_model(self) -> str | Learner | None:
-        if self.outcome_model is None and self.adjust is not None:
-            return "linear"
-        return self.outcome_model
 
     def check_resampling(self) -> None:
         raise ValueError(

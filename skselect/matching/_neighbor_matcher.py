@@ -119,6 +119,11 @@ class NearestNeighborMatcher(NeighborMatcher):
             check_number("caliper", self.caliper)
         return self._neighbor_rule(has_clusters, self.caliper)
 
+    def _outcome_model(self) -> str | Learner | None:
+        if self.outcome_model is None and self.adjust is not None:
+            return "linear"
+        return self.outcome_model
+
     def _set_attributes(self, result: MatchingResult) -> None:
         super()._set_attributes(result)
         self.caliper_ = rule_of(result).caliper_width(result.matched.overlap)

@@ -180,14 +180,6 @@ class PropensityMatcher(Matcher):
         bandwidths = dict.fromkeys((COMPARISON, TREATED), bandwidth)
         return KernelRule(smoothing, bandwidths, ThreadMapper(self.n_jobs))
 
-    def _outcome_model(self) -> str | Learner | None:
-        if self.outcome_model is None and self.adjust is not None:
-            raise ValueError(
-                "adjust names the outcome model's columns, but outcome_model is None. Use "
-                "outcome_model='linear' or 'auto', or leave adjust out."
-            )
-        return self.outcome_model
-
     def _set_attributes(self, result: MatchingResult) -> None:
         super()._set_attributes(result)
         imputer = kernel_imputer(result.matched, COMPARISON)

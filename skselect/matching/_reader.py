@@ -85,9 +85,14 @@ class MatchingReader(Estimator[MatchingResult]):
     def _rule(self, has_clusters: bool) -> MatchingRule:
         """Check and gather the matcher's own options."""
 
-    @abstractmethod
     def _outcome_model(self) -> str | Learner | None:
         """What ``outcome_model`` and ``adjust`` together ask for."""
+        if self.outcome_model is None and self.adjust is not None:
+            raise ValueError(
+                "adjust names the outcome model's columns, but outcome_model is None. Use "
+                "outcome_model='linear' or 'auto', or leave adjust out."
+            )
+        return self.outcome_model
 
     def _metric(
         self, frame: Frame, columns: list[int], treated: Array, weights: Weights
@@ -157,7 +162,7 @@ class MatchingReader(Estimator[MatchingResult]):
             diagnostics = linear_outcome_diagnostics(compared, outcomes)
             diagnostics += far_value_diagnostics(compared, weights)
         model = read_outcome_model(
-            self._outcome_model(),
+            None if y is None else self._outcome_model(),
             frame,
             None if self.adjust is None else adjusted,
             [] if self.propensity == "precomputed" else covariates,
@@ -200,7 +205,7 @@ class MatchingReader(Estimator[MatchingResult]):
 
     def _read_outcomes(self, y: TargetLike | None, n_rows: int) -> tuple[Array, list[str] | None]:
         if y is None and not self._needs_outcome:
-            if self._outcome_model() is not None:
+            if self._outcome_model() not in (None, "auto"):
                 raise ValueError("outcome_model requires y to be passed, but the target y is None.")
             return np.zeros((1, n_rows)), None
         return read_outcomes(y, n_rows)

@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import logit
 
 from skselect import MahalanobisMatcher, NearestNeighborMatcher
+from skselect.datasets import make_matching
+from skselect.exceptions import ImbalanceWarning
 from skselect.matching import _optimal
 
 pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
@@ -52,7 +54,7 @@ def test_matchit_s_total_distance(lalonde, extensions_reference, kind):
 def test_matching_s_estimates(lalonde, extensions_reference, k):
     expected = extensions_reference["nsw_cps_mahalanobis_matching"][f"neighbours_{k}"]
     matcher = MahalanobisMatcher("treat", n_neighbors=k, covariance="total", variance_neighbors=0)
-    matcher.fit(lalonde.X, lalonde.y)
+    matcher.set_params(outcome_model=None).fit(lalonde.X, lalonde.y)
     assert_allclose([matcher.effect_, matcher.effect_se_], [expected["att"], expected["se"]], 1e-8)
     assert len(matcher.matched_pairs()["row"]) == expected["pairs"]
     matcher.set_params(outcome_model="linear").fit(lalonde.X, lalonde.y)
@@ -68,7 +70,8 @@ def test_neighbours_within_calipers_and_strata(seed, k):
         is_allowed = (((X.b - X.b[row]).abs() <= 0.3) & (X.s == X.s[row]))[~treated].to_numpy()
         if is_allowed.any():
             gaps.append(y[row] - y[~treated][is_allowed].iloc[own[is_allowed].argsort()[:k]].mean())
-    assert MahalanobisMatcher("d", **options).fit(X, y).effect_ == pytest.approx(np.mean(gaps))
+    matcher = MahalanobisMatcher("d", outcome_model=None, **options)
+    assert matcher.fit(X, y).effect_ == pytest.approx(np.mean(gaps))
 
 
 @settings(max_examples=40)
@@ -114,3 +117,12 @@ def test_too_many_candidates_are_refused(monkeypatch):
     monkeypatch.setattr(_optimal, "MAX_CANDIDATES", 100)
     with pytest.raises(ValueError, match="candidate pairs"):
         MahalanobisMatcher("d", optimal=True).fit(*sample(0)[:2])
+
+
+def test_the_default_corrects_the_bias_of_far_matches():
+    data = make_matching(8000, 10, effect=2.0, random_state=0)
+    fit = MahalanobisMatcher(0).fit(data.X, data.y)
+    with pytest.warns(ImbalanceWarning, match="biases the effect"):
+        plain = MahalanobisMatcher(0, outcome_model=None).fit(data.X, data.y)
+    assert abs(fit.effect_ - 2) < 2.5 * fit.effect_se_ < plain.effect_ - 2
+    assert_allclose(fit.matched_pairs()["match"], plain.matched_pairs()["match"])

@@ -15,7 +15,7 @@ NEIGHBORS = [
     NearestNeighborMatcher("d", n_neighbors=2),
     NearestNeighborMatcher("d", estimand="ate"),
     NearestNeighborMatcher("d", replace=False),
-    MahalanobisMatcher("d", optimal=True),
+    MahalanobisMatcher("d", optimal=True, outcome_model=None),
 ]
 every_matcher = pytest.mark.parametrize("matcher", [PropensityMatcher("d"), *NEIGHBORS], ids=repr)
 
