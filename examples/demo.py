@@ -46,7 +46,7 @@ for params, score in zip(results["params"], results["mean_test_score"], strict=T
     mark = "  <- chosen" if params == search.best_params_ else ""
     print(f"{params!s:36} estimated error {(-score) ** 0.5:,.0f}{mark}")
 matcher = search.best_estimator_
-draws = bootstrap(matcher, X, nsw.y, n_resamples=399, random_state=0)
+draws = bootstrap(matcher, X, nsw.y, n_resamples=199, random_state=0)
 low, high = draws.confidence_interval()
 print(f"\n{matcher.summary()}\n")
 print(f"Effect {draws.estimate:,.0f}, 95% bootstrap interval {low:,.0f} to {high:,.0f}")

@@ -159,6 +159,9 @@ def expected_failures(estimator):
     if is_oldest and type(estimator) is skselect.HeckmanClassifier:
         checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
         return dict.fromkeys(checks, "this version makes its two samples binary in different ways")
+    if is_oldest and isinstance(getattr(estimator, "estimator", None), StandardScaler):
+        check = "check_sample_weight_equivalence_on_sparse_data"
+        return {check: "this version gives sparse data to an estimator whose tags refuse them"}
     if not isinstance(estimator, Blanked | Treated):
         return {}
     checks = ["check_sample_weights_shape", "check_sample_weights_not_overwritten"]

@@ -82,6 +82,7 @@ class RosenbaumBounds(ShownAsSummary, VersionedPickle):
     def _sums(self) -> tuple[float, float, float]:
         """T, Σ q and Σ q². Zeros are ranked, and then count for nothing."""
         gaps = self.differences - self.null
+        gaps = (gaps / (np.abs(gaps).max() or 1.0)).round(12)  # so that rounding parts no tie
         ranks = rankdata(np.abs(gaps)) * (gaps != 0)
         return max(ranks @ (gaps > 0), ranks @ (gaps < 0)), ranks.sum(), ranks @ ranks
 
