@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.integrate import quad
 from scipy.stats import norm
+from sklearn.linear_model import LogisticRegression
 
 KERNELS = {
     "epanechnikov": lambda u: 0.75 * (1 - u**2) * (np.abs(u) <= 1),
@@ -54,3 +55,9 @@ def mills(index):
 
 def with_intercept(X):
     return np.column_stack([np.ones(len(X)), X])
+
+
+def logistic(C, **options):
+    """scikit-learn 1.10 replaces C by its inverse, alpha."""
+    has_alpha = "alpha" in LogisticRegression().get_params()
+    return LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}), **options)

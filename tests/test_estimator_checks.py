@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
+from oracles import logistic
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -217,7 +218,7 @@ CASES = [
     ),
     (
         skselect.SelectionCorrectedClassifier(
-            LogisticRegression(C=1e9, tol=1e-9), outcome_features=[0, 1, 2]
+            logistic(C=1e9, tol=1e-9), outcome_features=[0, 1, 2]
         ),
         make_credit,
         {"rho": [None, -0.5]},

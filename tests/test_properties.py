@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import logistic
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -31,9 +32,7 @@ ESTIMATORS = {
     "observed only": skselect.ObservedOnly(LinearRegression()),
     "any learner": skselect.SelectionCorrectedRegressor(LinearRegression(), **SELECTION),
     "any classifier": skselect.SelectionCorrectedClassifier(
-        make_pipeline(
-            MaxAbsScaler(), LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
-        ),
+        make_pipeline(MaxAbsScaler(), logistic(C=1e12, solver="newton-cholesky", tol=1e-12)),
         **SELECTION,
     ),
     "held": skselect.HeckmanRegressor(rho=0.4, alpha=3.0),

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from oracles import logistic
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,9 +23,7 @@ from skselect._sensitivity.rosenbaum import WalshAverages
 from skselect.datasets import load_lalonde, make_matching
 
 pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
-LOGIT = make_pipeline(
-    StandardScaler(), LogisticRegression(C=1e15, solver="newton-cholesky", tol=1e-12)
-)
+LOGIT = make_pipeline(StandardScaler(), logistic(C=1e15, solver="newton-cholesky", tol=1e-12))
 CASES = {"ovb_att_nsw": "controls", "ovb_att_nsw_cps": "cps", "ovb_att_nsw_cps_unclipped": "cps"}
 
 
