@@ -20,7 +20,7 @@ from ._inputs.frame import Frame, check_columns, record_columns
 from ._numerics.arrays import Array
 from ._numerics.weights import Weights
 from ._pickling import VersionedPickle
-from ._runtime import single_blas_thread, warn
+from ._runtime import single_blas_thread, warn_of
 from ._typing import GroupsLike, TableLike, TargetLike, WeightsLike
 
 _WIDE = 200  # columns from which matrix products gain from BLAS threads
@@ -111,9 +111,7 @@ class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
         with self.blas_limit():
             result = problem.estimate()
         self.adopt(result, problem.weights)
-        for message, category in self.result_.diagnostics:
-            if category is not None:
-                warn(message, category, stacklevel=3)
+        warn_of(self.result_.diagnostics, stacklevel=3)
         return self
 
     def blas_limit(self) -> AbstractContextManager[Any]:

@@ -37,6 +37,13 @@ def warn(message: str, category: type[Warning], stacklevel: int) -> None:
         warnings.warn(message, category, stacklevel=stacklevel + 1)
 
 
+def warn_of(diagnostics: Iterable[tuple[str, type[Warning] | None]], stacklevel: int) -> None:
+    """Warn of each that has a category; the others are only notes."""
+    for message, category in diagnostics:
+        if category is not None:
+            warn(message, category, stacklevel + 1)
+
+
 @contextmanager
 def muted() -> Iterator[None]:
     """Silence our own warnings in this thread. The warning filters are shared by all threads."""

@@ -91,8 +91,7 @@ def outcome_position(
     known = list(names or ())
     if isinstance(outcome, str) and outcome in known:
         return known.index(outcome)
-    if isinstance(outcome, numbers.Integral) and -max(len(known), 1) <= outcome < max(
-        len(known), 1
-    ):
-        return int(outcome) % max(len(known), 1)
+    size = max(len(known), 1)
+    if isinstance(outcome, numbers.Integral) and -size <= outcome < size:
+        return int(outcome) % size
     raise ValueError(f"{parameter} must be a position or one of {known}; got {outcome!r}.")

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from .._inputs.any_columns import AnyColumns
 from .._inputs.frame import Frame
 from .._numerics.arrays import Array
 from .._numerics.features import Features
+from .._numerics.normal import probit_log_odds
 from .._numerics.weights import Weights
 from .flexible.calibration import Calibration
 from .index_model import ScoreInfluence
@@ -36,7 +36,7 @@ class CalibratedModel(ProbabilityModel):
         return self.calibration.index(score, self.columns.read(Frame(X)).searched)
 
     def log_odds(self, frame: Frame) -> Array:
-        return _log_odds(self.probit_index(frame))
+        return probit_log_odds(self.probit_index(frame))
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class CalibratedFit(ProbabilityFit):
 
     @property
     def log_odds(self) -> Array:
-        return _log_odds(self.probit_index)
+        return probit_log_odds(self.probit_index)
 
     @property
     def influence(self) -> ScoreInfluence:
@@ -87,7 +87,3 @@ class CalibratedInput(ProbabilityInput):
         name = f"{rough.name} and calibrated"
         model = CalibratedModel(name, rough.column_names, rough, self.columns, calibration)
         return CalibratedFit(model, calibration.regressors(score, self.features), labels)
-
-
-def _log_odds(index: Array) -> Array:
-    return log_ndtr(index) - log_ndtr(-index)

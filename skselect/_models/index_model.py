@@ -6,7 +6,7 @@ import numpy as np
 
 from .._numerics.arrays import Array, row_blocks
 from .._numerics.features import Features
-from .._numerics.normal import log_cdf_and_mills, mills
+from .._numerics.normal import mills, probit_log_odds
 from .binary_choice import BinaryFit, logit
 
 _SEPARATED = 1e-4  # along ``limit`` the other rows' index is 0 up to rounding, and these rows' 1
@@ -43,7 +43,7 @@ class LinearIndex:
     def log_odds(self, features: Features, index: Array) -> Array:
         """log F(index) - log F(-index), and ±inf on the rows that are predicted without error."""
         if not self.is_logit:
-            index = log_cdf_and_mills(index)[0] - log_cdf_and_mills(-index)[0]
+            index = probit_log_odds(index)
         if self.limit is None:
             return index
         rate = features.dot(self.limit[1:], self.limit[0])

@@ -80,12 +80,3 @@ def value_at_rank(values: Array, cumulative: Array, rank: Array) -> Array:
     below = values.take(cumulative.searchsorted(whole, "right"), mode="clip")
     above = values.take(cumulative.searchsorted(whole + 1, "right"), mode="clip")
     return below + (rank - whole) * (above - below)
-
-
-def block_diagonal(blocks: list[Array]) -> Array:
-    """As scipy's ``block_diag``, whose checks take a tenth of a small fit's time."""
-    corners = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0).tolist()
-    matrix = np.zeros(corners[-1])
-    for block, (top, left), (bottom, right) in zip(blocks, corners, corners[1:], strict=False):
-        matrix[top:bottom, left:right] = block
-    return matrix

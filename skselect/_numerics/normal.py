@@ -35,6 +35,11 @@ def log_cdf(x: Array) -> Array:
     return log_ndtr(x) if x.size > 0 and x.min() < _FAR_TAIL else np.log(ndtr(x))
 
 
+def probit_log_odds(x: Array) -> Array:
+    """log Φ(x) - log Φ(-x)."""
+    return log_cdf_and_mills(x)[0] - log_cdf_and_mills(-x)[0]
+
+
 def mills(x: Array) -> Array:
     """λ(x) = φ(x) / Φ(x)."""
     return log_cdf_and_mills(x)[1]

@@ -39,7 +39,7 @@ class RowTerms:
 
     terms: Array
     through_index: Array  # the total's derivative in each row's selection index
-    influence: Array | float = 0.0  # of each row on the total, through γ and the nuisance fit
+    influence: Array  # of each row on the total, through γ and the nuisance fit
 
 
 def wrapper_curves(problem: WrapperProblem, rho: Array) -> Curves:
@@ -106,12 +106,13 @@ def _outcome_terms(first: FirstStage, odds: Array) -> Callable[[float], RowTerms
         mills_slope(index, targets[1]) * (odds - 1 + lever),
         -mills_slope(-index, other_side),
     )
+    per_unit = -weight @ per_coef
     partial = PartialResiduals.of(
         residuals[:, rows], residuals[1:, rows], index[rows], weight[rows]
     )
 
     def at(rho: float) -> RowTerms:
-        slope, per_unit = partial.held_at(rho), -weight @ per_coef
+        slope = partial.held_at(rho)
         own, through = first.on_all_rows(np.vstack([slope.influence, slope.through_index]))
         [coef] = slope.coef
         influence = per_unit * own + lever * (residuals[0] - coef * residuals[1])

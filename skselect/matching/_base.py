@@ -19,7 +19,7 @@ from .._inputs.weights import read_sample_weight, read_weights
 from .._models.probability import ClassifierModel, IndexModel
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._runtime import single_blas_thread, warn
+from .._runtime import single_blas_thread, warn_of
 from .._typing import (
     ColumnSpec,
     GroupsLike,
@@ -221,8 +221,7 @@ class Matcher(RegressorMixin, TransformerMixin, MatchingReader):
 
         with self.blas_limit():
             subgroups = fit_subgroups(ids, weights, prepare)
-        for message, category in subgroup_diagnostics(subgroups):
-            warn(message, category or UserWarning, stacklevel=2)
+        warn_of(subgroup_diagnostics(subgroups), stacklevel=2)
         return subgroup_table(subgroups, name, weights)
 
     def matched_data(

@@ -35,7 +35,9 @@ def matched_columns(result: MatchingResult, rng: np.random.Generator) -> dict[st
         targets, part = direction.targets, np.zeros(len(weight))
         emphasis = direction.share / np.where(direction.matched > 0, direction.matched, 1.0)
         part[targets.rows] = targets.to_rows(emphasis) * targets.weight * scale * matched.n_matched
-        heads, matches, parts = [*heads, rows], [*matches, partners], [*parts, part[rows]]
+        heads.append(rows)
+        matches.append(partners)
+        parts.append(part[rows])
     match = np.concatenate(matches)
     head, first, pair = np.unique(np.concatenate(heads), return_index=True, return_inverse=True)
     own = np.concatenate(parts)[first]

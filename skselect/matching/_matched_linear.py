@@ -11,19 +11,15 @@ from .._numerics.features import Features
 from .._numerics.newton import invert
 from ..smoothing._points import SortedRows
 from ._adjustment import Adjustment, ScoredSample
-from ._robinson import LinearModel
+from ._robinson import LinearAdjustment, LinearModel
 from ._score_line import ScoreLine
 
 
 @dataclass(frozen=True)
-class MatchedLinearAdjustment(Adjustment):
+class MatchedLinearAdjustment(LinearAdjustment):
     """β = Σ lever · weight · y over the sources."""
 
-    coef: Array  # (n_outcomes, k)
     lever: Array  # (k, n_sources)
-
-    def predict(self, columns: Features) -> Array:
-        return np.array([columns.dot(coef) for coef in self.coef])
 
     def outcome_weights(self, columns: Features, sources: SortedRows, mass: Array) -> Array:
         return columns.weighted_sums(mass) @ self.lever

@@ -43,9 +43,8 @@ def _used_once(direction: MatchingDirection) -> tuple[Array, Array]:
     target = direction.supported[matches.target].repeat(copies)
     source = matches.source.repeat(copies)
     served = np.rint(direction.matched * targets.counts).astype(np.intp)
-    return targets.starts[target] + _ranks(target) % served[target], sources.starts[
-        source
-    ] + _ranks(source)
+    row = targets.starts[target] + _ranks(target) % served[target]
+    return row, sources.starts[source] + _ranks(source)
 
 
 def _drawn(

@@ -113,13 +113,13 @@ class MatchingProblem(Problem[MatchingResult]):
         matched, setup = result.matched, result.setup
         used = matched.source_weights(sample.adjust)
         weights, in_support = row_weights(matched, used, len(self.treated))
-        variance = np.zeros(len(self.y))
+        variance, through_score = np.zeros(len(self.y)), self._through(score)
         if setup.has_outcome:
-            variance = setup.rule.variance(matched, sample, used, weights, self._through(score))
+            variance = setup.rule.variance(matched, sample, used, weights, through_score)
         compared = Features.single(expit(score.log_odds), "propensity") + self.compared
         return MatchingReport(
             effect_se=np.sqrt(variance),
-            means=Means.measure(matched, setup.rule, sample, used, self._through(score)),
+            means=Means.measure(matched, setup.rule, sample, used, through_score),
             row_weights=weights,
             in_support=in_support,
             log_odds=score.log_odds,

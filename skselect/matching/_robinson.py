@@ -20,16 +20,22 @@ _LEAST_UNEXPLAINED = 1e-2
 
 
 @dataclass(frozen=True)
-class RobinsonAdjustment(Adjustment):
-    """β, with what is needed to write it as weights on the outcomes."""
+class LinearAdjustment(Adjustment):
+    """m(x) = x·β."""
 
     coef: Array  # (n_outcomes, p)
-    residuals: Array  # (p, n_sources) the columns less their smoothed values
-    precision: Array  # (p, p)
-    smoother: Smoother
 
     def predict(self, columns: Features) -> Array:
         return np.array([columns.dot(coef) for coef in self.coef])
+
+
+@dataclass(frozen=True)
+class RobinsonAdjustment(LinearAdjustment):
+    """β, with what is needed to write it as weights on the outcomes."""
+
+    residuals: Array  # (p, n_sources) the columns less their smoothed values
+    precision: Array  # (p, p)
+    smoother: Smoother
 
     def outcome_weights(self, columns: Features, sources: SortedRows, mass: Array) -> Array:
         direct = columns.weighted_sums(mass) @ self.precision @ self.residuals

@@ -17,7 +17,7 @@ from .._numerics.bounds import Bounds
 from .._numerics.variance import variances
 from .._numerics.weights import Weights
 from .._pickling import VersionedPickle
-from .._runtime import warn
+from .._runtime import warn_of
 from .._typing import ColumnSpec, GroupsLike, TableLike, TargetLike, WeightsLike
 from ..exceptions import EstimationError, IdentificationWarning
 from ..tables import ShownAsSummary, Table, format_number
@@ -126,9 +126,7 @@ def lee_bounds(
         variance *= (size - 1) / size
     diagnostics = _cell_diagnostics(usable, len(every) - len(usable), base)
     diagnostics += cluster_diagnostics(weights)
-    for message, category in diagnostics:
-        if category is not None:
-            warn(message, category, stacklevel=2)
+    warn_of(diagnostics, stacklevel=2)
     facts = {
         "treatment": str(reader),
         "treated": f"{count_text(weights, treated)}, of whom {rates[1]:.1%} are seen",

@@ -47,11 +47,8 @@ class ColumnEffects:
     @cached_property
     def _along_intercepts(self) -> tuple[Array, dict[str, tuple[int, Array]]]:
         """The averages; and by equation, its intercept's position and their derivative in it."""
-        rows, params, result = (
-            self._rows(self.frame, self.share),
-            self._params,
-            self.averages.result,
-        )
+        rows = self._rows(self.frame, self.share)
+        params, result = self._params, self.averages.result
 
         def around(position: int) -> tuple[Array, Array]:
             step = _INDEX_STEP * (np.arange(len(params)) == position)

@@ -53,9 +53,8 @@ def least_squares(
     design: Design, y: Array, weight: Array, sandwich: Sandwich | None, alpha: float
 ) -> PlainFit:
     """β = (Σ w x xᵀ + the ridge)⁻¹ Σ w x y, with σ² = Σ w e² / (n - k)."""
-    bread = invert(
-        design.gram(weight) + design.ridge(weight, alpha), np.ones(design.width, dtype=bool)
-    )
+    penalty = design.ridge(weight, alpha) if alpha else 0.0
+    bread = invert(design.gram(weight) + penalty, np.ones(design.width, dtype=bool))
     coef = bread @ sum(block @ (weight[rows] * y[rows]) for rows, block in design.blocks())
     spare, none = weight.sum() - design.width, np.zeros_like(design.basis.kept)
     if spare < 1e-9:  # the fit is exact, and shows nothing of the noise

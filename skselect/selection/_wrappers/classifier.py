@@ -44,7 +44,6 @@ class ClassifierResult(WrapperResult):
     """P(y = 1) = Φ(f(x)) among everyone."""
 
     population: PopulationClassifier
-    errors: SelectedErrors
 
     @property
     def statistic(self) -> float:
@@ -84,7 +83,6 @@ class ClassifierProblem(WrapperProblem[ClassifierResult]):
             population=PopulationClassifier.assemble(
                 inputs.X, learner, predictor, errors.shift(rho.value)
             ),
-            errors=errors,
             **first.shared_fields(unexplained, diagnostics),
         )
 
