@@ -20,7 +20,7 @@ from ._inputs.frame import Frame, check_columns, record_columns
 from ._numerics.arrays import Array
 from ._numerics.weights import Weights
 from ._pickling import VersionedPickle
-from ._runtime import single_blas_thread, warn_of
+from ._runtime import threads_by_rows, warn_of
 from ._typing import GroupsLike, TableLike, TargetLike, WeightsLike
 
 _WIDE = 200  # columns from which matrix products gain from BLAS threads
@@ -115,10 +115,10 @@ class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
         return self
 
     def blas_limit(self) -> AbstractContextManager[Any]:
-        """One thread, unless a user's learner or a wide X may gain from more."""
+        """BLAS keeps its threads only where a user's learner or a wide X may gain from them."""
         has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
         is_wide = getattr(self, "n_features_in_", 0) > _WIDE
-        return nullcontext() if has_learner or is_wide else single_blas_thread()
+        return nullcontext() if has_learner or is_wide else threads_by_rows()
 
     def adopt(self, result: ResultT, weights: Weights) -> None:
         """Become the fitted estimator of a result that was estimated under ``weights``."""

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from joblib import Parallel, delayed
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
+
+from ._numerics.threads import block_threads
 
 _is_muted = ContextVar("skselect_is_muted", default=False)
 
@@ -20,15 +22,20 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def single_blas_thread() -> AbstractContextManager[Any]:
-    """Our matrix products are a few columns wide, which threads only slow down.
+@contextmanager
+def threads_by_rows() -> Iterator[None]:
+    """Take BLAS's threads for blocks of rows: our products are too narrow for it to share out.
 
-    The limit is process-wide, so only the main thread sets it. Threads that set and restored it
-    in overlapping turns would leave it at 1.
+    Whatever limits BLAS, as joblib does in its workers, therefore limits us. The limit is
+    process-wide, so only the main thread sets it. Threads that set and restored it in overlapping
+    turns would leave it at 1.
     """
-    if threading.current_thread() is threading.main_thread():
-        return _blas().limit(limits=1)
-    return nullcontext()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    count = min((library.num_threads for library in _blas().lib_controllers), default=1)
+    with _blas().limit(limits=1), block_threads(count):
+        yield
 
 
 def warn(message: str, category: type[Warning], stacklevel: int) -> None:

@@ -24,7 +24,7 @@ from ._inputs.options import check_choice, check_number
 from ._inputs.targets import read_labels, read_outcome, read_outcomes
 from ._inputs.weights import read_sample_weight
 from ._pipelines import reach_final_step
-from ._runtime import single_blas_thread
+from ._runtime import threads_by_rows
 from ._typing import Learner, TableLike, TargetLike, WeightsLike
 from .matching._base import Matcher
 from .matching._effect_error import squared_error
@@ -153,7 +153,7 @@ def _imbalance(model: Learner, X: TableLike, y: TargetLike, sample_weight: Weigh
 def _effect_error(model: Learner, X: TableLike, y: TargetLike, sample_weight: WeightsLike) -> float:
     """No held-out row shows an effect, so this reads the fit alone. Outcomes count alike."""
     check_is_fitted(_matcher(model))
-    with single_blas_thread():
+    with threads_by_rows():
         return squared_error(model.result_).mean()
 
 

@@ -10,9 +10,9 @@ import skselect
 
 PACKAGE = Path(skselect.__file__).parent
 LAYERS = [
-    {"exceptions", "_extras", "_runtime", "_table_formats"},
+    {"exceptions", "_extras", "_table_formats"},
     {"_numerics", "_pickling"},
-    {"_typing", "_diagnostics"},
+    {"_typing", "_diagnostics", "_runtime"},
     {"_inputs", "_pipelines", "tables"},
     {"_base", "_models", "datasets"},
     {"_resampling", "smoothing", "model_selection"},

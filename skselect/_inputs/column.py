@@ -141,12 +141,19 @@ class Column:
         return self
 
 
+def wrap(data: Any) -> Any:
+    """A table or series of any library as narwhals's, and anything else as it is."""
+    if isinstance(data, np.ndarray):  # asking narwhals takes a twentieth of a small fit's time
+        return data
+    return nw.from_native(data, allow_series=True, pass_through=True)
+
+
 def read_column(data: Any, label: str, *, as_ids: bool = False) -> Column:
     """Read a series of any library, a masked or plain array, or a list.
 
     With ``as_ids``, numbers that float64 could round together are kept exact, as levels.
     """
-    series = nw.from_native(data, series_only=True, pass_through=True)
+    series = wrap(data)
     if not isinstance(series, nw.Series):
         return _read_array(as_array(data), label, as_ids)
     dtype, is_pandas = series.dtype, series.implementation.is_pandas_like()

@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from .._numerics.arrays import Array
 from .._typing import Learner, TableLike
-from .column import Column, as_array, read_column
+from .column import Column, as_array, read_column, wrap
 from .formula import Derived, Formula, is_formula
 
 MAX_DENSIFIED_VALUES = 500_000_000
@@ -154,7 +154,7 @@ class Frame:
 
 
 def _as_table(X: TableLike) -> nw.DataFrame[Any] | None:
-    table = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    table = wrap(X)
     if isinstance(table, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Call its collect method first.")
     return table if isinstance(table, nw.DataFrame) else None
@@ -227,7 +227,7 @@ def n_rows_of(data: Any) -> int:
 
 def take_rows(data: Any, rows: Array) -> Any:
     """Rows by position, in the container they came in."""
-    wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    wrapped = wrap(data)
     if isinstance(wrapped, nw.DataFrame | nw.Series):
         return wrapped[rows].to_native()
     if sparse.issparse(data):

@@ -1,7 +1,6 @@
 """What comes with X, row for row: outcomes, weights and clusters."""
 
 import warnings
-from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -11,7 +10,7 @@ from .._diagnostics import quoted
 from .._numerics.arrays import Array
 from .._typing import TargetLike
 from ..exceptions import EstimationError
-from .column import Column, as_array, read_column
+from .column import Column, as_array, read_column, wrap
 
 
 def _split(
@@ -20,9 +19,7 @@ def _split(
     """The columns of 1-D or 2-D data; their names, or None if it is 1-D."""
     if data is None:
         raise ValueError(f"This estimator requires {label} to be passed, but the target y is None.")
-    wrapped: Any = data
-    if not isinstance(data, np.ndarray):  # asking narwhals takes a twentieth of a small fit's time
-        wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    wrapped = wrap(data)
     names, parts = None, [wrapped if isinstance(wrapped, nw.Series) else None]
     if isinstance(wrapped, nw.LazyFrame):
         raise ValueError(f"{label} is a lazy frame. Call its collect method first.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -55,29 +56,30 @@ class BinaryTerm:
         design, weight = self.design.subset(positions), self.weight[positions] * scale
         return replace(self, design=design, sign=self.sign[positions], weight=weight)
 
-    def evaluate(self, params: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
-        """Per block: positions, columns, log-likelihood, its slope in the index, its curvature."""
-        width = self.design.width
-        for positions, block in self.design.blocks(2 * self.powers):
-            index, sign = params[:width] @ block[:width], self.sign[positions]
-            value, slope, curvature = self.link(sign * index)
-            if self.powers:
-                np.multiply(np.square(index, out=block[-2]), index, out=block[-1])
-            yield positions, block, value, slope * sign, curvature
+    def evaluate(self, params: Array, positions: slice, block: Array) -> tuple[Array, Array, Array]:
+        """A block's log-likelihood, its slope in the index and minus its curvature.
+
+        With ``powers``, it fills the block's two spare rows.
+        """
+        width, sign = self.design.width, self.sign[positions]
+        index = params[:width] @ block[:width]
+        value, slope, curvature = self.link(sign * index)
+        if self.powers:
+            np.multiply(np.square(index, out=block[-2]), index, out=block[-1])
+        return value, slope * sign, curvature
 
     def __call__(self, params: Array) -> Derivatives:
-        total, gradient = 0.0, np.zeros(len(params))
-        information = np.zeros((len(params), len(params)))
-        for positions, block, value, slope, curvature in self.evaluate(params):
+        def measure(positions: slice, block: Array) -> tuple[Array, ...]:
+            value, slope, curvature = self.evaluate(params, positions, block)
             weight = self.weight[positions]
-            total += weight @ value
-            gradient += block @ (weight * slope)
-            information += gram(block, weight * curvature)
-        return Derivatives(total, gradient, information)
+            return weight @ value, np.dot(block, weight * slope), gram(block, weight * curvature)
+
+        return Derivatives(*self.design.sums(measure, 2 * self.powers))
 
     def scores(self, params: Array) -> Iterator[tuple[slice | Array, Array]]:
         """Per block: the caller's rows and their scores per unit weight, (n_params, n_block)."""
-        for positions, block, _, slope, _ in self.evaluate(params):
+        for positions, block in self.design.blocks(2 * self.powers):
+            slope = self.evaluate(params, positions, block)[1]
             yield self.design.source_rows(positions), block * slope
 
 
@@ -109,7 +111,7 @@ class BinaryFit:
         distance = np.max((_CERTAIN_MARGIN - margin[separated]) / rate[separated])
         return self.finite[:width] + max(distance, 0) * self.limit
 
-    @property
+    @cached_property
     def covariance(self) -> Array:
         """The inverse information, (width, width); 0 for coordinates held fixed."""
         width = self.term.design.width

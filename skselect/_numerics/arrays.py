@@ -80,3 +80,14 @@ def value_at_rank(values: Array, cumulative: Array, rank: Array) -> Array:
     below = values.take(cumulative.searchsorted(whole, "right"), mode="clip")
     above = values.take(cumulative.searchsorted(whole + 1, "right"), mode="clip")
     return below + (rank - whole) * (above - below)
+
+
+def block_diagonal(*blocks: Array) -> Array:
+    """As scipy's ``block_diag``, whose checks take a twentieth of a small fit's time."""
+    matrix = np.zeros((sum(map(len, blocks)), sum(block.shape[1] for block in blocks)))
+    corner = matrix
+    for block in blocks:
+        height, width = block.shape
+        corner[:height, :width] = block
+        corner = corner[height:, width:]
+    return matrix

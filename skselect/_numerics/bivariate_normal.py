@@ -15,6 +15,7 @@ from scipy.special import log_ndtr, ndtr, roots_legendre
 
 from .arrays import Array, row_blocks
 
+_BLOCK_VALUES = 100_000  # rows times nodes
 _SMALL = 1e-5  # below this, the integral from ρ = 0 has cancelled too many digits
 _NEGLIGIBLE = 34.0  # in log units below the integrand's peak
 
@@ -25,28 +26,30 @@ def _unit_rule(n_nodes: int) -> tuple[Array, Array]:
     return (nodes + 1) / 2, weights / 2
 
 
-def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float) -> Array:
-    """log P(U < h, V < k) for standard normals with correlation ``tanh(atanh_rho)``."""
+def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float, sign: Array | None = None) -> Array:
+    """log P(U < h, V < k) for standard normals with correlation ``tanh(atanh_rho)``.
+
+    Where ``sign`` is -1, it is V > k instead. That turns the same integral's sign.
+    """
     nodes, weights = _unit_rule(int(7 + 9 * abs(atanh_rho)))
     t = atanh_rho * nodes
-    rates = -1 - np.exp(np.outer(t, [-2, 2]))
-    weights = weights * atanh_rho / (2 * np.pi * np.cosh(t))
-    result = np.empty(len(h))
-    for rows in row_blocks(len(h), 2048):
-        x, y = h[rows], k[rows]
-        squares = np.array([x + y, x - y]) ** 2 / 8
+    rates = (-1 - np.exp(t[:, None] * [-2, 2])) / 8
+    weights = weights * (atanh_rho / (2 * np.pi)) / np.cosh(t)
+    result, sign = np.empty(len(h)), np.ones(len(h)) if sign is None else sign
+    for rows in row_blocks(len(h), _BLOCK_VALUES // len(t)):
+        x, y, side = h[rows], k[rows], sign[rows]
+        exponent = rates @ np.square([x + y, x - y])
         # The floor keeps exp away from subnormal numbers, which are slow.
-        exponent = rates @ squares
         np.maximum(exponent, -100.0, out=exponent)
-        cdf = ndtr(x) * ndtr(y) + weights @ np.exp(exponent, out=exponent)
+        cdf = ndtr(x) * ndtr(side * y) + side * (weights @ np.exp(exponent, out=exponent))
         log_cdf = np.log(np.maximum(cdf, _SMALL), out=result[rows])
-        small = cdf < _SMALL
-        if small.any():
-            log_cdf[small] = _log_tail(x[small], y[small], atanh_rho)
+        small = np.flatnonzero(cdf < _SMALL)
+        if small.size:
+            log_cdf[small] = _log_tail(x[small], side[small] * y[small], side[small] * atanh_rho)
     return result
 
 
-def _log_tail(h: Array, k: Array, end: float) -> Array:
+def _log_tail(h: Array, k: Array, end: Array) -> Array:
     """log Φ₂ by the integral from ρ = -1 to tanh(``end``), with nodes placed for each row."""
     a = np.maximum((h + k) ** 2 / 8, 1e-60)
     b = np.maximum((h - k) ** 2 / 8, 1e-60)

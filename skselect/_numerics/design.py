@@ -1,6 +1,6 @@
 """A well-conditioned design matrix, read in cache-sized blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +9,10 @@ from scipy.linalg import lapack, solve_triangular
 
 from .arrays import Array, row_blocks, spread_rows
 from .features import Features
+from .threads import map_blocks, sum_blocks
 
 _CACHED_VALUES = 1 << 21  # a larger design is rebuilt block by block and never held whole
-_BLOCK_VALUES = 160_000  # 1.3 MB, so that a block stays in the L2 cache between products
+_BLOCK_VALUES = 160_000  # 1.3 MB, so that a block stays in cache between products
 _ALIASED = 1e-7  # residual norm over the column's norm, as in R's lm
 _WELL_CONDITIONED = 1e-5  # least share of a column's variance that earlier columns leave
 
@@ -127,23 +128,27 @@ class Design:
             np.matmul(self.whitening, raw, out=own)
         return block
 
+    def _slices(self) -> Iterator[slice]:
+        return row_blocks(self.n_rows, min(16384, max(1024, _BLOCK_VALUES // self.width)))
+
     def blocks(self, spare: int = 0) -> Iterator[tuple[slice, Array]]:
         """Yield positions and their values, (width + spare, n_block). Write to spare rows only."""
-        size = min(8192, max(1024, _BLOCK_VALUES // self.width))
-        return (
-            (positions, self.block(positions, spare)) for positions in row_blocks(self.n_rows, size)
-        )
+        return ((positions, self.block(positions, spare)) for positions in self._slices())
+
+    def sums(self, measure: Callable[[slice, Array], Sequence[Any]], spare: int = 0) -> list[Any]:
+        """Each value that ``measure`` takes of a block's positions and values, over all blocks."""
+        return sum_blocks(lambda rows: measure(rows, self.block(rows, spare)), self._slices())
 
     def dot(self, coef: Array) -> Array:
         """Each row's coef · x, from (..., width) to (..., n_rows)."""
-        return np.concatenate([coef @ block for _, block in self.blocks()], axis=-1)
+        parts = map_blocks(lambda rows: coef @ self.block(rows), self._slices())
+        return np.concatenate(list(parts), axis=-1)
 
     def gram(self, weight: Array | None = None) -> Array:
         """Σ weight · x xᵀ, (width, width)."""
-        total = np.zeros((self.width, self.width))
-        for positions, block in self.blocks():
-            total += block @ block.T if weight is None else gram(block, weight[positions])
-        return total
+        if weight is None:
+            return self.sums(lambda _, block: [block @ block.T])[0]
+        return self.sums(lambda rows, block: [gram(block, weight[rows])])[0]
 
     def ridge(self, weight: Array, alpha: float | Array) -> Array:
         """P, (width, width), with bᵀ P b = Σ alpha · (a feature's coefficient · its sd)²."""
@@ -163,8 +168,12 @@ class Design:
 
 def gram(block: Array, weight: Array) -> Array:
     """Σ weight · b bᵀ for weights ≥ 0, in the symmetric form that BLAS does in half the time."""
-    scaled = block * np.sqrt(weight)
-    return scaled @ scaled.T
+    k = len(block)
+    # BLAS takes columns in fours, and three left over cost it more than a fourth does.
+    scaled = np.empty((k + (k % 4 == 3), len(weight)))
+    np.multiply(block, np.sqrt(weight), out=scaled[:k])
+    scaled[k:] = 0.0
+    return np.dot(scaled, scaled.T)[:k, :k]  # unlike @, dot always lets other threads run
 
 
 def _is_well_conditioned(moments: Array, rounding: Array) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, row_blocks
+from .threads import each_block
 
 
 @dataclass(frozen=True)
@@ -77,14 +78,17 @@ class Features:
         return np.concatenate(self.pieces, axis=1, dtype=float)
 
     def dot(self, coef: Array, intercept: float = 0.0) -> Array:
-        total = np.full(self.n_rows, intercept, dtype=float)
-        for rows in row_blocks(self.n_rows):
+        total = np.empty(self.n_rows)
+
+        def fill(rows: slice) -> None:
+            total[rows] = intercept
             for piece, place in self._placed():
-                block = piece[rows]
-                if block.shape[1] == 1:
-                    total[rows] += block[:, 0] * coef[place]
+                if piece.shape[1] == 1:
+                    total[rows] += piece[rows, 0] * coef[place]
                 else:
-                    total[rows] += block @ coef[place]
+                    total[rows] += piece[rows] @ coef[place]
+
+        each_block(fill, row_blocks(self.n_rows))
         return total
 
     def ordered_dot(self, coef: Array, intercept: float = 0.0) -> Array:

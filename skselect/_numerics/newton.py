@@ -19,6 +19,11 @@ class Derivatives:
     gradient: Array
     information: Array  # minus the Hessian
 
+    @classmethod
+    def impossible(cls, n_params: int) -> "Derivatives":
+        """At a point outside the parameter space."""
+        return cls(-np.inf, np.zeros(n_params), np.zeros((n_params, n_params)))
+
 
 Objective = Callable[[Array], Derivatives]
 

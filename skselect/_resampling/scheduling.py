@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from .._extras import require
 from .._inputs.options import check_choice
 from .._numerics.arrays import Array
-from .._runtime import muted, run_tasks, single_blas_thread
+from .._runtime import muted, run_tasks, threads_by_rows
 from .._typing import SeedOrGenerator
 from ..exceptions import BootstrapError
 from .job import ResamplingJob
@@ -43,7 +43,7 @@ def run_resamples(
         entropy = int(check_random_state(random_state).randint(2**31))
     results: list[Array | str] = []
     errors: list[str] = []
-    with single_blas_thread(), _progress_bar(progress, n_resamples) as advance:
+    with threads_by_rows(), _progress_bar(progress, n_resamples) as advance:
         for batch in _batches(job, entropy, n_resamples, n_jobs):
             results += batch
             errors += [result for result in batch if isinstance(result, str)]
@@ -88,7 +88,7 @@ def _run_batch(job: ResamplingJob, entropy: int, start: int, stop: int) -> list[
     """Each resample has its own seed, so the draws do not depend on who computes them."""
     results: list[Array | str] = []
     # The fit to all rows has already warned; resamples would only repeat it.
-    with single_blas_thread(), muted():
+    with threads_by_rows(), muted():
         for i in range(start, stop):
             try:
                 results.append(job.evaluate((entropy, i)))

@@ -47,7 +47,7 @@ def wrapper_curves(problem: WrapperProblem, rho: Array) -> Curves:
     center_fit, errors = first.center()
     [center], selected = center_fit.held_out, problem.inputs.selected
     chance = errors.chance(center)
-    odds = 1 / np.maximum(chance, least_supported(chance, problem.weights))
+    odds = 1 / np.maximum(chance, least_supported(selected, problem.weights))
     if isinstance(problem, ClassifierProblem):
         at = _label_terms(first, errors, center, odds)
     else:

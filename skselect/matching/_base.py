@@ -19,7 +19,7 @@ from .._inputs.weights import read_sample_weight, read_weights
 from .._models.probability import ClassifierModel, IndexModel
 from .._numerics.arrays import Array
 from .._numerics.features import Features
-from .._runtime import single_blas_thread, warn_of
+from .._runtime import threads_by_rows, warn_of
 from .._typing import (
     ColumnSpec,
     GroupsLike,
@@ -177,7 +177,7 @@ class Matcher(RegressorMixin, TransformerMixin, MatchingReader):
             log_odds = result.report.log_odds
         else:
             result.require_as_in_fit(sample_weight=sample_weight)
-            with single_blas_thread():
+            with threads_by_rows():
                 after = result.rematch(frame, log_odds, treated, weights)
         if terms is not None and not is_formula(terms):
             raise ValueError(f"terms must be a formula, such as '~ I(age**2)'; got {terms!r}.")

@@ -12,7 +12,7 @@ from .._numerics.arrays import Array
 from .._pipelines import final_step
 from .._resampling.job import ResamplingJob, check_resampling
 from .._resampling.scheduling import MAX_RESAMPLES, run_resamples
-from .._runtime import single_blas_thread
+from .._runtime import threads_by_rows
 from .._typing import (
     GroupsLike,
     Learner,
@@ -39,7 +39,7 @@ def _bias_along_score(result: MatchingResult, problem: MatchingProblem) -> BiasA
         return None
     matched, n_outcomes = result.matched, len(problem.y)
     residuals = kernel_imputer(matched, COMPARISON).residuals()
-    with single_blas_thread():
+    with threads_by_rows():
         is_index = isinstance(problem.propensity, IndexInput)
         through_score = problem.scored(result.score)[0].influence if is_index else None
         bins = partial(

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._inputs.options import read_support
 from .._numerics.arrays import Array
-from .._runtime import single_blas_thread
+from .._runtime import threads_by_rows
 from ._kernel_rule import KernelRule
 from ._matching import COMPARISON, TREATED, find_overlap, match
 from ._problem import MatchingProblem
@@ -21,7 +21,7 @@ def effects_over_grid(
     rules = [replace(rule, bandwidths={COMPARISON: h, TREATED: h}) for h in map(float, bandwidths)]
     described = {"att": treated, "atc": ~treated, "ate": np.ones_like(treated)}[options.estimand]
     effects, kept = np.empty((len(trims), len(rules), len(problem.y))), np.empty(len(trims))
-    with single_blas_thread():
+    with threads_by_rows():
         _, sample = problem.scored()
         for i, trim in enumerate(trims):
             own = replace(options, support=read_support(options.support, trim), trim=trim)

@@ -10,7 +10,7 @@ from .._inputs.frame import n_rows_of, take_rows
 from .._inputs.targets import read_vector
 from .._inputs.weights import read_groups, read_sample_weight
 from .._numerics.arrays import Array, spread_rows
-from .._runtime import muted, single_blas_thread
+from .._runtime import muted, threads_by_rows
 from .._typing import (
     GroupsLike,
     Learner,
@@ -129,7 +129,7 @@ class RhoProfileDisplay(Display):
         estimate, twin = float(np.ravel(model.rho_)[0]), clone(model)
         reach = max(2.3, np.arctanh(min(abs(estimate), 0.9999)) + 0.7)
         rho = np.tanh(np.linspace(-reach, reach, 61))
-        with single_blas_thread():
+        with threads_by_rows():
             values = twin.prepare(X, y, weight).profile(rho)
         return cls(rho, values, estimate, note).plot(ax)
 

@@ -1,7 +1,5 @@
 """Signs that a selection model's correction cannot be trusted."""
 
-import numpy as np
-
 from .._diagnostics import Diagnostic, quoted
 from .._numerics.arrays import Array
 from .._numerics.hypothesis_tests import HypothesisTest
@@ -9,7 +7,7 @@ from .._numerics.weights import Weights
 from ..exceptions import IdentificationWarning, OverlapWarning, SeparationWarning
 
 _COLLINEAR = 0.99  # R² of the inverse Mills ratio on the outcome features
-_RARE = 0.02  # of the average probability: about 1% when half the rows are selected
+_RARE = 0.02  # of the share selected: about 1% when half the rows are selected
 _MOST_UNSUPPORTED = 0.2
 # Large samples reject any model, so a misfit must also be large for each row.
 _MISFIT_P_VALUE, _MISFIT_PER_ROW = 1e-5, 0.005
@@ -61,13 +59,9 @@ def misfit_diagnostics(normality: HypothesisTest, weights: Weights) -> list[Diag
     return [Diagnostic(message, IdentificationWarning)]
 
 
-def least_supported(probability: Array, weights: Weights) -> float:
-    """A fiftieth of the average probability of being seen."""
-    return _RARE * float(np.average(probability, weights=weights.values))
-
-
-def supported_rows(probability: Array, weights: Weights) -> Array:
-    return probability >= least_supported(probability, weights)
+def least_supported(is_seen: Array, weights: Weights) -> float:
+    """The least probability of being seen that the data speak for: a fiftieth of the share seen."""
+    return _RARE * float(weights.values @ is_seen / weights.values.sum())
 
 
 def overlap_diagnostics(is_supported: Array, weights: Weights, state: str) -> list[Diagnostic]:

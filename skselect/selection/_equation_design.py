@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from .._models.binary_choice import BinaryTerm
-from .._numerics.arrays import Array
+from .._numerics.arrays import Array, block_diagonal
 from .._numerics.design import Basis, Design
 from .._numerics.features import Features
 from ..exceptions import EstimationError
@@ -106,7 +105,7 @@ class SelectionDesign:
         blocks = [self.selection.design.basis.to_raw]
         for equation in self.equations:
             blocks += [equation.outcome_basis.to_raw, np.eye(n_error_params)]
-        return block_diag(*blocks)
+        return block_diagonal(*blocks)
 
     def kept(self, n_error_params: int) -> Array:
         """By raw parameter: False if its column is aliased."""

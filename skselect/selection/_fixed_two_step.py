@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from .._models.binary_choice import BinaryFit
-from .._numerics.arrays import Array
+from .._numerics.arrays import Array, block_diagonal
 from .._numerics.normal import mills_curvature
 from .._numerics.variance import Sandwich
 from ._equation_design import EquationDesign, SelectionDesign
@@ -134,12 +133,14 @@ class FixedTwoStep:
             + c**4 * quartic
         )
         width = self.design.selection.design.width
-        return block_diag(self.probit.maximum.last.information[:width, :width], outcome)
+        return block_diagonal(self.probit.maximum.last.information[:width, :width], outcome)
 
     def _meat(self, step: SecondStep) -> Array:
         k, c = self._equation.n_coef, step.mills_coef
         selection = np.eye(self.design.selection.design.width)
-        combine = block_diag(selection, np.hstack([np.eye(k), -c * np.eye(k)]), [[1.0, c**2]])
+        combine = block_diagonal(
+            selection, np.hstack([np.eye(k), -c * np.eye(k)]), np.array([[1.0, c**2]])
+        )
         return combine @ self._parts_covariance @ combine.T
 
     @cached_property

@@ -1,9 +1,9 @@
 """The first stage of two-stage least squares, in the two-step's second step."""
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import eigh
 
-from .._numerics.arrays import Array
+from .._numerics.arrays import Array, block_diagonal
 from ..exceptions import EstimationError
 
 _ROUNDING = 1e-11
@@ -17,7 +17,7 @@ def first_stage(moments: Array, instruments: Array, columns: Array) -> tuple[Arr
     canonical correlation, and l of the m instruments not among the regressors,
     F = (n - m) / l · r² / (1 - r²).
     """
-    axes = block_diag(instruments, 1.0)
+    axes = block_diagonal(instruments, np.ones((1, 1)))
     size = np.sqrt(np.abs((moments @ axes * axes).sum(axis=0)))
     axes /= np.where(size > 0, size, np.inf)
     values, vectors = np.linalg.eigh(axes.T @ moments @ axes)

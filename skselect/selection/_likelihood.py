@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from .._models.binary_choice import BinaryFit
-from .._numerics.arrays import Array, spread_rows
+from .._numerics.arrays import Array, block_diagonal, spread_rows
 from .._numerics.newton import Derivatives, penalised
 from ._equation_design import SelectionDesign
 from ._families.base import Family, Scores, StartingPoint, Term
@@ -25,14 +24,15 @@ class Likelihood:
         return (self._sum if self.penalty is None else penalised(self._sum, self.penalty))(params)
 
     def _sum(self, params: Array) -> Derivatives:
-        total, gradient = 0.0, np.zeros(len(params))
-        information = np.zeros((len(params), len(params)))
+        size = len(params)
+        total, gradient, information = 0.0, np.zeros(size), np.zeros(size * size)
         for term, place in self.terms:
             part = term(params[place])
             total += part.value
             gradient[place] += part.gradient
-            information[place[:, None], place] += part.information
-        return Derivatives(total, gradient, information)
+            cells = (size * place[:, None] + place).ravel()  # far quicker than a 2-D index
+            np.add.at(information, cells, part.information.ravel())
+        return Derivatives(total, gradient, information.reshape(size, size))
 
     def scores(self, params: Array) -> Scores:
         """Each row's gradient per unit weight."""
@@ -118,7 +118,7 @@ class LikelihoodModel:
             terms.append((term, np.hstack([np.arange(k), *map(self.positions, names)])))
         penalty = self.probit.penalty
         if penalty is not None:
-            penalty = block_diag(penalty, *(own.term.penalty() for own in self.starts))
+            penalty = block_diagonal(penalty, *(own.term.penalty() for own in self.starts))
         return Likelihood(tuple(terms), penalty)
 
     def natural(self, working: Array) -> tuple[Array, Array]:

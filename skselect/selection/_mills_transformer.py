@@ -83,7 +83,9 @@ class MillsProblem(Problem[MillsResult]):
         ):
             checked = self.selection.encoding if isinstance(self.selection, IndexInput) else None
             return MillsResult(None, self.outcome, checked, np.ones_like(self.selected), None)
-        score = SelectionScore.of(self.selection.fit(self.selected, self.weights), self.weights)
+        score = SelectionScore.of(
+            self.selection.fit(self.selected, self.weights), self.selected, self.weights
+        )
         diagnostics = (
             score.diagnostics if self.has_exclusion else (*score.diagnostics, NO_EXCLUSION)
         )

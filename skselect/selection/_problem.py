@@ -16,11 +16,12 @@ from .._numerics.features import Features
 from .._numerics.hypothesis_tests import HypothesisTest
 from .._numerics.variance import Sandwich
 from ..exceptions import EstimationError
-from ._checks import misfit_diagnostics, overlap_diagnostics, supported_rows
+from ._checks import least_supported, misfit_diagnostics, overlap_diagnostics
 from ._equation_design import Equation, SelectionDesign
 from ._equations import SELECTION, Equations, is_fully_observed
 from ._estimates import SelectionEstimates
 from ._families.base import Family
+from ._families.laws import Law
 from ._families.normal import NormalFamily
 from ._families.student import StudentFamily
 from ._fit_diagnostics import fit_diagnostics
@@ -220,9 +221,7 @@ class SelectionProblem(Problem[SelectionResult]):
             if "df" not in result.errors.estimates:
                 normality = normality_test(probit.binary, weights)
             coef = result.estimates.params[result.selection_place]
-            is_supported, state = self._supported(
-                result.law.probability(self.selection.dot(coef[1:], coef[0]))
-            )
+            is_supported, state = self._supported(self.selection.dot(coef[1:], coef[0]), result.law)
             diagnostics += overlap_diagnostics(is_supported, weights, state)
             diagnostics += misfit_diagnostics(normality, weights)
             diagnostics += crowding_diagnostics(self.equations.selection, weights)
@@ -239,9 +238,9 @@ class SelectionProblem(Problem[SelectionResult]):
         )
         return replace(result, full_report=report, diagnostics=tuple(diagnostics))
 
-    def _supported(self, probability: Array) -> tuple[Array, str]:
+    def _supported(self, index: Array, law: Law) -> tuple[Array, str]:
         """The rows that the data speak for, and what the others almost never are."""
-        return supported_rows(probability, self.weights), "selected"
+        return index >= law.quantile(least_supported(self.selected, self.weights)), "selected"
 
     def _sample_facts(self) -> dict[str, object]:
         return {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from .._diagnostics import Diagnostic
 from .._inputs.frame import Frame
@@ -18,7 +18,12 @@ from .._models.probability_fit import (
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from .._typing import ColumnSpec, Learner
-from ._checks import misfit_diagnostics, overlap_diagnostics, separation_diagnostics, supported_rows
+from ._checks import (
+    least_supported,
+    misfit_diagnostics,
+    overlap_diagnostics,
+    separation_diagnostics,
+)
 from ._equations import SELECTION
 from ._normality import normality_test
 
@@ -55,11 +60,11 @@ class SelectionScore:
     diagnostics: tuple[Diagnostic, ...]
 
     @classmethod
-    def of(cls, fit: ProbabilityFit, weights: Weights) -> "SelectionScore":
+    def of(cls, fit: ProbabilityFit, selected: Array, weights: Weights) -> "SelectionScore":
         index, diagnostics = fit.probit_index, fit.diagnostics()
         if isinstance(fit, IndexFit):
             diagnostics += separation_diagnostics(fit.diverging_names)
             diagnostics += misfit_diagnostics(normality_test(fit.binary, weights), weights)
-        is_supported = supported_rows(ndtr(index), weights)
+        is_supported = index >= ndtri(least_supported(selected, weights))
         diagnostics += overlap_diagnostics(is_supported, weights, "selected")
         return cls(fit, index, is_supported, tuple(diagnostics))

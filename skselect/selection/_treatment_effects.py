@@ -14,8 +14,9 @@ from .._numerics.features import Features
 from .._numerics.normal import density
 from .._numerics.variance import variances
 from ..exceptions import EstimationError
-from ._checks import supported_rows
+from ._checks import least_supported
 from ._estimates import ErrorModel, Estimate
+from ._families.laws import Law
 from ._problem import SelectionProblem
 from ._result import SelectionResult
 
@@ -139,11 +140,12 @@ class SwitchingProblem(SelectionProblem):
             raise EstimationError(f"One treatment group is empty. {FOLD_HINT}")
         return True
 
-    def _supported(self, probability: Array) -> tuple[Array, str]:
-        both = supported_rows(probability, self.weights) & supported_rows(
-            1 - probability, self.weights
+    def _supported(self, index: Array, law: Law) -> tuple[Array, str]:
+        low, high = (
+            law.quantile(least_supported(is_seen, self.weights))
+            for is_seen in (self.selected, ~self.selected)
         )
-        return both, "seen in one of the two states"
+        return (index >= low) & (index <= -high), "seen in one of the two states"
 
     def _sample_facts(self) -> dict[str, object]:
         return {

@@ -47,28 +47,32 @@ class MillsMoments:
             )
 
 
+def _fill_mills(equation: EquationDesign, coef: Array, positions: slice, block: Array) -> Array:
+    """Write λ to a block's spare row, which makes it c, and return δ."""
+    sign = equation.selection_term.sign[positions]
+    margin = sign * (coef @ block[:-1])
+    ratio = mills(margin)
+    block[-1] = sign * ratio
+    return mills_slope(margin, ratio)
+
+
 def with_mills(equation: EquationDesign, selection: Array) -> Iterator[tuple[slice, Array, Array]]:
     """Per block: positions, c as (width + 1, n_block), and δ."""
     coef = equation.selection_map @ selection
     for positions, block in equation.design.blocks(spare=1):
-        sign = equation.selection_term.sign[positions]
-        margin = sign * (coef @ block[:-1])
-        ratio = mills(margin)
-        block[-1] = sign * ratio
-        yield positions, block, mills_slope(margin, ratio)
+        yield positions, block, _fill_mills(equation, coef, positions, block)
 
 
 def mills_moments(equation: EquationDesign, selection: Array, *, sloped: bool) -> MillsMoments:
     """One pass over the rows, at the probit's working coefficients ``selection``."""
-    size = equation.design.width + 1
-    plain, weighted, slope_sum = np.zeros((size, size)), np.zeros((size, size)), 0.0
-    for positions, block, slope in with_mills(equation, selection):
-        weight = equation.weight[positions]
-        plain += gram(block, weight)
-        slope_sum += weight @ slope
-        if sloped:
-            weighted += gram(block, weight * slope)
+    coef = equation.selection_map @ selection
 
+    def measure(positions: slice, block: Array) -> tuple[Array, Array | float, float]:
+        weight = equation.weight[positions]
+        sloping = weight * _fill_mills(equation, coef, positions, block)
+        return gram(block, weight), gram(block, sloping) if sloped else 0.0, sloping.sum()
+
+    plain, weighted, slope_sum = equation.design.sums(measure, spare=1)
     k = equation.n_coef
     cross, squares = plain[:k, -1], plain[-1, -1]
     unexplained = squares - cross @ np.linalg.solve(plain[:k, :k], cross)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from .._models.binary_choice import BinaryTerm, fit_binary
-from .._numerics.arrays import Array
+from .._numerics.arrays import Array, block_diagonal
 from .._numerics.design import Design
 from .._numerics.newton import invert
 from .._numerics.variance import Sandwich
@@ -34,7 +33,7 @@ class PlainFit:
         }
         return SelectionEstimates(
             params=np.concatenate([[np.inf], np.zeros(n_selection - 1), basis.to_raw @ self.coef]),
-            covariance=block_diag(
+            covariance=block_diagonal(
                 np.zeros((n_selection, n_selection)),
                 basis.to_raw @ self.covariance @ basis.to_raw.T,
             ),

@@ -52,6 +52,11 @@ def test_bivariate_normal_is_relatively_accurate(h, k, rho):
         expected = float(mpmath.log(area * height))
     actual = log_bivariate_cdf(np.array([h], float), np.array([k], float), np.arctanh(rho))
     assert actual[0] == pytest.approx(expected, abs=1e-10)
+    mirrored = log_bivariate_cdf(
+        np.full(2, float(h)), np.full(2, -float(k)), -np.arctanh(rho), np.array([1.0, -1.0])
+    )
+    assert mirrored[1] == pytest.approx(expected, abs=1e-10)
+    assert np.logaddexp(*mirrored) == pytest.approx(log_ndtr(h), abs=1e-10)
 
 
 def test_subsample_is_distinct_and_ignores_periodic_order():

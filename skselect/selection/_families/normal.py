@@ -77,7 +77,7 @@ class NormalTerm(OutcomeTerm):
         residual, sigma, rho = self._residual_at, self.error_at("sigma"), self.error_at("rho")
         precision = params[sigma]
         if precision <= 0:
-            return Derivatives(-np.inf, np.zeros(len(params)), np.zeros((len(params),) * 2))
+            return Derivatives.impossible(len(params))
         coef, jacobian = self._probit_coef(params)
         probit = self.equation.selection_term(coef)
         gradient = probit.gradient @ jacobian
@@ -104,7 +104,8 @@ class NormalTerm(OutcomeTerm):
     def scores(self, params: Array) -> Scores:
         residual, sigma = self._residual_at, self.error_at("sigma")
         coef, jacobian = self._probit_coef(params)
-        for positions, block, _, slope, _ in self.equation.selection_term.evaluate(coef):
+        for positions, block in self.equation.design.blocks():
+            slope = self.equation.selection_term.evaluate(coef, positions, block)[1]
             columns = self._residual_map.T @ block
             scores = jacobian.T @ block * slope
             scores[residual] -= columns * (params[residual] @ columns)

@@ -1,6 +1,5 @@
 """A binary outcome y = [x·β + e > 0], with e and the selection rule's u standard normal."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -33,61 +32,61 @@ class ProbitTerm(OutcomeTerm):
     def subset(self, positions: Array, scale: float) -> Self:
         return replace(super().subset(positions, scale), sign=self.sign[positions])
 
-    def _evaluate(self, params: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
-        """Per block: positions, columns, and the log-likelihood with its first and minus its
-        second derivatives in (u, v, atanh ρ); the latter as the upper triangle's rows.
+    def _evaluate(self, params: Array, positions: slice, block: Array) -> tuple[Array, ...]:
+        """A block's log-likelihood, with its first and minus its second derivatives in
+        (u, v, atanh ρ); the latter as the upper triangle's rows.
 
         They follow from ∂Φ₂/∂u = φ(u) Φ((v - ρu) / √(1 - ρ²)) and ∂Φ₂/∂ρ = φ₂(u, v; ρ).
         """
         selection = self.equation.selection_map @ params[self.selection_at]
         coef, a = params[self.coef_at], params[self.error_at("rho")]
         cosh, rho = np.cosh(a), np.tanh(a)
-        for positions, block in self.equation.design.blocks():
-            u, v, sign = selection @ block, coef @ block[: len(coef)], self.sign[positions]
-            value = np.empty(len(u))
-            for side in (-1, 1):
-                rows = np.flatnonzero(sign == side)
-                value[rows] = log_bivariate_cdf(u[rows], side * v[rows], side * a)
-            v_given_u, u_given_v = cosh * (v - rho * u), cosh * (u - rho * v)
-            log_u, log_v = (-0.5 * x * x - LOG_ROOT_2PI - value for x in (u, v))
-            du = _capped_exp(log_u + log_cdf(sign * v_given_u))
-            dv = sign * _capped_exp(log_v + log_cdf(u_given_v))
-            joint = sign * cosh * _capped_exp(log_u - v_given_u**2 / 2 - LOG_ROOT_2PI)
-            da = joint / cosh**2
-            second = [
-                du * (du + u) + rho * joint,
-                du * dv - joint,
-                da * (du + cosh * u_given_v),
-                dv * (dv + v) + rho * joint,
-                da * (dv + cosh * v_given_u),
-                da * (da + rho - u_given_v * v_given_u),
-            ]
-            yield positions, block, value, np.array([du, dv, da]), np.array(second)
+        u, v, sign = selection @ block, coef @ block[: len(coef)], self.sign[positions]
+        value = log_bivariate_cdf(u, v, a, sign)
+        v_given_u, u_given_v = cosh * (v - rho * u), cosh * (u - rho * v)
+        log_u, log_v = (-0.5 * x * x - LOG_ROOT_2PI - value for x in (u, v))
+        du = _capped_exp(log_u + log_cdf(sign * v_given_u))
+        dv = sign * _capped_exp(log_v + log_cdf(u_given_v))
+        joint = sign * cosh * _capped_exp(log_u - v_given_u**2 / 2 - LOG_ROOT_2PI)
+        da = joint / cosh**2
+        second = [
+            du * (du + u) + rho * joint,
+            du * dv - joint,
+            da * (du + cosh * u_given_v),
+            dv * (dv + v) + rho * joint,
+            da * (dv + cosh * v_given_u),
+            da * (da + rho - u_given_v * v_given_u),
+        ]
+        return value, np.array([du, dv, da]), np.array(second)
 
     def __call__(self, params: Array) -> Derivatives:
         # Sums are taken with u on the equation's whole design, then mapped to the parameters.
         width, k = self.equation.design.width, self.equation.n_coef
         u, v, a = slice(0, width), slice(width, width + k), width + k
-        total, gradient, sums = 0.0, np.zeros(a + 1), np.zeros((a + 1, a + 1))
-        for positions, block, value, first, second in self._evaluate(params):
+
+        def measure(positions: slice, block: Array) -> tuple[Array, ...]:
+            value, first, second = self._evaluate(params, positions, block)
             weight, outcome = self.weight[positions], block[:k]
             du, dv, da = first * weight
             uu, uv, ua, vv, va, aa = second * weight
-            total += weight @ value
-            gradient += np.concatenate([block @ du, outcome @ dv, [da.sum()]])
-            sums[u, u] += gram(block, np.abs(uu))
-            sums[v, v] += gram(outcome, np.abs(vv))
-            sums[u, v] += block @ (outcome * uv).T
-            sums[:, a] += np.concatenate([block @ ua, outcome @ va, [aa.sum()]])
-        sums[v, u], sums[a] = sums[u, v].T, sums[:, a]
+            sums = np.empty((a + 1, a + 1))
+            sums[u, u] = gram(block, np.abs(uu))
+            sums[v, v] = gram(outcome, np.abs(vv))
+            sums[u, v] = np.dot(block, (outcome * uv).T)
+            sums[v, u] = sums[u, v].T
+            sums[a] = sums[:, a] = np.concatenate([block @ ua, outcome @ va, [aa.sum()]])
+            return weight @ value, np.concatenate([block @ du, outcome @ dv, [da.sum()]]), sums
+
+        total, gradient, information = self.equation.design.sums(measure)
         jacobian = np.zeros((len(gradient), len(params)))
         jacobian[u, self.selection_at] = self.equation.selection_map
         jacobian[width:, self.coef_at.start :] = np.eye(k + 1)
-        return Derivatives(total, gradient @ jacobian, jacobian.T @ sums @ jacobian)
+        return Derivatives(total, gradient @ jacobian, jacobian.T @ information @ jacobian)
 
     def scores(self, params: Array) -> Scores:
         equation = self.equation
-        for positions, block, _, (du, dv, da), _ in self._evaluate(params):
+        for positions, block in equation.design.blocks():
+            du, dv, da = self._evaluate(params, positions, block)[1]
             selection, outcome = equation.selection_map.T @ block, block[: equation.n_coef]
             yield (
                 equation.design.source_rows(positions),
@@ -177,13 +176,11 @@ def label_probabilities(
     P(y = 1) is Φ(x·β) for everyone, and Φ₂(±z·γ, x·β; ±ρ) / Φ(±z·γ) on one ``side`` of selection.
     """
     # The less likely label's probability is the one that needs relative accuracy.
-    rare, is_second = -np.abs(index), index < 0
+    is_second = index < 0
     if selection_index is None:
-        low = ndtr(rare)
+        low = ndtr(-np.abs(index))
     else:
-        margin, low = side * selection_index, np.empty(len(rare))
-        for sign, group in ((side, is_second), (-side, ~is_second)):
-            if group.any():
-                low[group] = log_bivariate_cdf(margin[group], rare[group], sign * np.arctanh(rho))
-        low = np.exp(np.minimum(low - log_ndtr(margin), 0))
+        margin, sign = side * selection_index, 2.0 * is_second - 1
+        joint = log_bivariate_cdf(margin, index, side * np.arctanh(rho), sign)
+        low = np.exp(np.minimum(joint - log_cdf(margin), 0))
     return np.array([np.where(is_second, 1 - low, low), np.where(is_second, low, 1 - low)]).T

@@ -1,15 +1,14 @@
 """A continuous outcome y = x·β + σe, with e and the selection rule's u jointly Student's t."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..._models.binary_choice import BinaryTerm
-from ..._numerics.arrays import Array
+from ..._numerics.arrays import Array, block_diagonal
 from ..._numerics.newton import Derivatives
 from ..._numerics.student import log_cdf_curve, log_density_curve
 from .._equation_design import EquationDesign
@@ -29,7 +28,6 @@ _MOST_START_DF = 300.0
 class RowDerivatives:
     """A block of rows whose log-likelihood depends on a few linear indices, the last being ν."""
 
-    positions: slice
     columns: list[Array]  # of each index, (its parameters, n); that of ν is in log ν
     value: Array  # (n,)
     first: list[Array]  # by index
@@ -39,22 +37,30 @@ class RowDerivatives:
     def scores(self) -> Array:
         return np.vstack([own * first for own, first in zip(self.columns, self.first, strict=True)])
 
+    def summed(self, weight: Array) -> tuple[Array, Array, Array]:
+        """By the chain rule: the value, the gradient, and the upper blocks of the Hessian."""
+        ends = np.cumsum([0, *map(len, self.columns)])
+        places = [slice(start, stop) for start, stop in pairwise(ends)]
+        gradient, upper = np.empty(ends[-1]), np.zeros((ends[-1], ends[-1]))
+        for place, columns, first in zip(places, self.columns, self.first, strict=True):
+            gradient[place] = columns @ (weight * first)
+        for (i, j), second in self.second.items():
+            scaled = self.columns[j] * (weight * second)
+            upper[places[i], places[j]] = np.dot(self.columns[i], scaled.T)
+        return weight @ self.value, gradient, upper
 
-def _summed(blocks: Iterator[RowDerivatives], weight: Array, params: Array) -> Derivatives:
-    """By the chain rule. The last parameter is log ν."""
-    total, gradient, upper = 0.0, np.zeros(len(params)), np.zeros((len(params), len(params)))
+
+def _summed(
+    evaluate: Callable[[Array, Array], RowDerivatives], rows: BinaryTerm, params: Array
+) -> Derivatives:
+    """Over all rows. The last parameter is log ν."""
     if not _LOG_DF_RANGE[0] < params[-1] < _LOG_DF_RANGE[1] or not np.abs(params).max() < 1e100:
-        return Derivatives(-np.inf, gradient, upper)
-    for rows in blocks:
-        own, ends = weight[rows.positions], np.cumsum([0, *map(len, rows.columns)])
-        places = [slice(*ends[i : i + 2]) for i in range(len(rows.columns))]
-        total += own @ rows.value
-        for place, columns, first in zip(places, rows.columns, rows.first, strict=True):
-            gradient[place] += columns @ (own * first)
-        for (i, j), second in rows.second.items():
-            upper[places[i], places[j]] -= rows.columns[i] @ (rows.columns[j] * (own * second)).T
-    upper[-1, -1] -= gradient[-1]
-    return Derivatives(total, gradient, np.triu(upper) + np.triu(upper, 1).T)
+        return Derivatives.impossible(len(params))
+    total, gradient, upper = rows.design.sums(
+        lambda positions, block: evaluate(params, block).summed(rows.weight[positions])
+    )
+    upper[-1, -1] += gradient[-1]
+    return Derivatives(total, gradient, -np.triu(upper) - np.triu(upper, 1).T)
 
 
 @dataclass(frozen=True)
@@ -70,20 +76,19 @@ class UnselectedTerm:
     def subset(self, positions: Array, scale: float) -> Self:
         return replace(self, rows=self.rows.subset(positions, scale))
 
-    def _evaluate(self, params: Array) -> Iterator[RowDerivatives]:
+    def _evaluate(self, params: Array, block: Array) -> RowDerivatives:
         df = np.exp(params[-1])
-        for positions, block in self.rows.design.blocks():
-            tail = log_cdf_curve(-params[:-1] @ block, df)
-            second = {(0, 0): tail.x_x, (0, 1): -tail.x_df, (1, 1): tail.df_df}
-            columns = [block, np.full((1, block.shape[1]), df)]
-            yield RowDerivatives(positions, columns, tail.value, [-tail.x, tail.df], second)
+        tail = log_cdf_curve(-params[:-1] @ block, df)
+        second = {(0, 0): tail.x_x, (0, 1): -tail.x_df, (1, 1): tail.df_df}
+        columns = [block, np.full((1, block.shape[1]), df)]
+        return RowDerivatives(columns, tail.value, [-tail.x, tail.df], second)
 
     def __call__(self, params: Array) -> Derivatives:
-        return _summed(self._evaluate(params), self.weight, params)
+        return _summed(self._evaluate, self.rows, params)
 
     def scores(self, params: Array) -> Scores:
-        for rows in self._evaluate(params):
-            yield self.rows.design.source_rows(rows.positions), rows.scores
+        for positions, block in self.rows.design.blocks():
+            yield self.rows.design.source_rows(positions), self._evaluate(params, block).scores
 
 
 @dataclass(frozen=True)
@@ -98,64 +103,63 @@ class StudentTerm(NormalTerm):
 
     error_names = ("sigma", "rho", "df")
 
-    def _evaluate(self, params: Array) -> Iterator[RowDerivatives]:
+    def _evaluate(self, params: Array, block: Array) -> RowDerivatives:
         """The indices are z·γ, r, a and ν, in that order. log σ is left out."""
         a, df = params[self.error_at("rho")], np.exp(params[-1])
         cosh, sinh = np.cosh(a), np.sinh(a)
-        for positions, block in self.equation.design.blocks():
-            selection, outcome = self.equation.selection_map.T @ block, self._residual_map.T @ block
-            index, r = params[self.selection_at] @ selection, params[self._residual_at] @ outcome
-            w, inverse = cosh * index + sinh * r, 1 / (df + r * r)
-            s = np.sqrt((df + 1) * inverse)
-            tail, density = log_cdf_curve(w * s, df + 1), log_density_curve(r, df)
+        selection, outcome = self.equation.selection_map.T @ block, self._residual_map.T @ block
+        index, r = params[self.selection_at] @ selection, params[self._residual_at] @ outcome
+        w, inverse = cosh * index + sinh * r, 1 / (df + r * r)
+        s = np.sqrt((df + 1) * inverse)
+        tail, density = log_cdf_curve(w * s, df + 1), log_density_curve(r, df)
 
-            # The derivatives of w and of log s; those that are not listed are 0.
-            dw = [cosh, sinh, sinh * index + cosh * r, 0.0]
-            dlog = [0.0, -r * inverse, 0.0, (1 / (df + 1) - inverse) / 2]
-            curved = {
-                (0, 2): sinh,
-                (1, 2): cosh,
-                (2, 2): w,
-                (1, 1): w * (r * r - df) * inverse**2,
-                (1, 3): w * r * inverse**2,
-                (3, 3): w * (inverse**2 - (df + 1) ** -2.0) / 2,
-            }
-            slopes = [own + w * of_log for own, of_log in zip(dw, dlog, strict=True)]
-            first, second = [tail.x * s * slope for slope in slopes], {}
-            bend, pull = tail.x_x * s * s, tail.x * s
-            for i, j in combinations_with_replacement(range(4), 2):
-                twice = curved.get((i, j), 0.0) + slopes[i] * dlog[j] + dw[j] * dlog[i]
-                second[i, j] = bend * slopes[i] * slopes[j] + pull * twice
-            for i in range(4):
-                second[i, 3] += tail.x_df * s * slopes[i] * (2 if i == 3 else 1)
-            first[1] += density.x
-            first[3] += density.df + tail.df
-            second[1, 1] += density.x_x
-            second[1, 3] += density.x_df
-            second[3, 3] += density.df_df + tail.df_df
-            ones = np.ones((1, len(r)))
-            columns = [selection, outcome, ones, df * ones]
-            yield RowDerivatives(positions, columns, density.value + tail.value, first, second)
+        # The derivatives of w and of log s; those that are not listed are 0.
+        dw = [cosh, sinh, sinh * index + cosh * r, 0.0]
+        dlog = [0.0, -r * inverse, 0.0, (1 / (df + 1) - inverse) / 2]
+        curved = {
+            (0, 2): sinh,
+            (1, 2): cosh,
+            (2, 2): w,
+            (1, 1): w * (r * r - df) * inverse**2,
+            (1, 3): w * r * inverse**2,
+            (3, 3): w * (inverse**2 - (df + 1) ** -2.0) / 2,
+        }
+        slopes = [own + w * of_log for own, of_log in zip(dw, dlog, strict=True)]
+        first, second = [tail.x * s * slope for slope in slopes], {}
+        bend, pull = tail.x_x * s * s, tail.x * s
+        for i, j in combinations_with_replacement(range(4), 2):
+            twice = curved.get((i, j), 0.0) + slopes[i] * dlog[j] + dw[j] * dlog[i]
+            second[i, j] = bend * slopes[i] * slopes[j] + pull * twice
+        for i in range(4):
+            second[i, 3] += tail.x_df * s * slopes[i] * (2 if i == 3 else 1)
+        first[1] += density.x
+        first[3] += density.df + tail.df
+        second[1, 1] += density.x_x
+        second[1, 3] += density.x_df
+        second[3, 3] += density.df_df + tail.df_df
+        ones = np.ones((1, len(r)))
+        columns = [selection, outcome, ones, df * ones]
+        return RowDerivatives(columns, density.value + tail.value, first, second)
 
     def __call__(self, params: Array) -> Derivatives:
         sigma, total = self.error_at("sigma"), self.weight.sum()
         if params[sigma] <= 0 or abs(params[self.error_at("rho")]) > 100:
-            return Derivatives(-np.inf, np.zeros(len(params)), np.zeros((len(params),) * 2))
-        rows = _summed(self._evaluate(params), self.weight, params)
+            return Derivatives.impossible(len(params))
+        rows = _summed(self._evaluate, self.equation.selection_term, params)
         rows.gradient[sigma] += total / params[sigma]
         rows.information[sigma, sigma] += total / params[sigma] ** 2
         return replace(rows, value=rows.value + total * np.log(params[sigma]))
 
     def scores(self, params: Array) -> Scores:
         sigma = self.error_at("sigma")
-        for rows in self._evaluate(params):
-            scores = rows.scores
+        for positions, block in self.equation.design.blocks():
+            scores = self._evaluate(params, block).scores
             scores[sigma] += 1 / params[sigma]
-            yield self.equation.design.source_rows(rows.positions), scores
+            yield self.equation.design.source_rows(positions), scores
 
     def natural(self, coef: Array, errors: Array) -> tuple[Array, Array]:
         (params, jacobian), df = super().natural(coef, errors[:-1]), np.exp(errors[-1])
-        return np.append(params, df), block_diag(jacobian, df)
+        return np.append(params, df), block_diagonal(jacobian, np.full((1, 1), df))
 
 
 class StudentFamily(NormalFamily):

@@ -60,7 +60,7 @@ class FirstStage:
     def fit(cls, inputs: WrapperInputs, weights: Weights) -> "FirstStage":
         selected = inputs.selected
         is_fully_observed(selected, weights.values, False, "")
-        score = SelectionScore.of(inputs.selection.fit(selected, weights), weights)
+        score = SelectionScore.of(inputs.selection.fit(selected, weights), selected, weights)
         return cls(inputs, weights, score, np.flatnonzero(selected & (weights.values > 0)))
 
     @property
