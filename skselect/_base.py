@@ -23,7 +23,7 @@ from ._pickling import VersionedPickle
 from ._runtime import threads_by_rows, warn_of
 from ._typing import GroupsLike, TableLike, TargetLike, WeightsLike
 
-_WIDE = 200  # columns from which matrix products gain from BLAS threads
+_WIDE = 1000  # columns from which solving the equations rivals summing over the rows
 _FORMULA_SPECS = ("features", "adjust")  # how the options that take a formula end
 _WAYS_OUT = {
     "sample_weight": "To count all rows alike, pass sample_weight=1.",
@@ -115,10 +115,8 @@ class Estimator(VersionedPickle, BaseEstimator, ABC, Generic[ResultT]):
         return self
 
     def blas_limit(self) -> AbstractContextManager[Any]:
-        """BLAS keeps its threads only where a user's learner or a wide X may gain from them."""
-        has_learner = any(isinstance(value, BaseEstimator) for value in vars(self).values())
-        is_wide = getattr(self, "n_features_in_", 0) > _WIDE
-        return nullcontext() if has_learner or is_wide else threads_by_rows()
+        """Threads go to blocks of rows, unless X is so wide that BLAS gains more from them."""
+        return nullcontext() if getattr(self, "n_features_in_", 0) > _WIDE else threads_by_rows()
 
     def adopt(self, result: ResultT, weights: Weights) -> None:
         """Become the fitted estimator of a result that was estimated under ``weights``."""

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from ._numerics.threads import block_threads
 
 _is_muted = ContextVar("skselect_is_muted", default=False)
+_taken_threads = ContextVar("skselect_taken_threads", default=1)  # from BLAS
 
 
 @cache
@@ -34,7 +35,19 @@ def threads_by_rows() -> Iterator[None]:
         yield
         return
     count = min((library.num_threads for library in _blas().lib_controllers), default=1)
-    with _blas().limit(limits=1), block_threads(count):
+    token = _taken_threads.set(count)
+    try:
+        with _blas().limit(limits=1), block_threads(count):
+            yield
+    finally:
+        _taken_threads.reset(token)
+
+
+@contextmanager
+def threads_for_learner() -> Iterator[None]:
+    """Give back to BLAS what :func:`threads_by_rows` took, while a user's learner runs."""
+    count = _taken_threads.get()
+    with _blas().limit(limits=count) if count > 1 else nullcontext(), block_threads(1):
         yield
 
 

@@ -12,7 +12,7 @@ from .._inputs.learner_input import preparation_advice
 from .._numerics.arrays import Array
 from .._numerics.weights import Weights
 from .._pipelines import final_step
-from .._runtime import run_tasks
+from .._runtime import run_tasks, threads_for_learner
 from .._typing import Learner, Seed, TableLike
 from ..exceptions import EstimationError
 from .fit_params import FitParams, params_for_rows
@@ -67,7 +67,8 @@ def call_on_rows(
     rows, arguments = weighted_rows(learner, weights, rows)
     X, arguments = take_rows(X, rows), params_for_rows(params, len(y), rows) | arguments
     try:
-        return getattr(learner, method)(X, y[rows], **arguments), rows
+        with threads_for_learner():
+            return getattr(learner, method)(X, y[rows], **arguments), rows
     except (TypeError, ValueError) as error:
         name = type(final_step(learner)).__name__
         advice = preparation_advice(X, name)
@@ -122,7 +123,8 @@ class LearnerTask:
     def _fit_and_predict(self, y: Array, train: Array, test: Array | None) -> Learner | Array:
         """The predictions for ``test`` or, if that is None, the fitted learner."""
         fitted = fit_on_rows(self.learner, self.X, y, self.weights, train)
-        return fitted if test is None else self.predict(fitted, take_rows(self.X, test))
+        with threads_for_learner():
+            return fitted if test is None else self.predict(fitted, take_rows(self.X, test))
 
 
 def cross_fit_classifier(

@@ -5,9 +5,15 @@ import threading
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_limits
+from sklearn.linear_model import LinearRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from skselect import HeckmanClassifier, HeckmanRegressor, PropensityMatcher
+from skselect import (
+    HeckmanClassifier,
+    HeckmanRegressor,
+    PropensityMatcher,
+    SelectionCorrectedRegressor,
+)
 from skselect._numerics.arrays import row_blocks
 from skselect._numerics.threads import block_threads, map_blocks, sum_blocks
 from skselect._runtime import threads_by_rows
@@ -53,3 +59,18 @@ def test_workers_treat_overflow_as_the_caller_does():
             assert sum_blocks(measure, row_blocks(8, 1))[0] == np.inf
         with np.errstate(over="raise"), pytest.raises(FloatingPointError):
             sum_blocks(measure, row_blocks(8, 1))
+
+
+def test_a_learner_is_fitted_with_the_threads_that_blas_had():
+    def blas_threads():
+        return {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"}
+
+    class Spy(LinearRegression):
+        def fit(self, X, y):
+            self.threads_ = blas_threads()
+            return super().fit(X, y)
+
+    data = make_selection(300, random_state=0)
+    with threadpool_limits(2):
+        model = SelectionCorrectedRegressor(Spy(), outcome_features=MOST).fit(data.X, data.y)
+        assert model.estimator_.threads_ == blas_threads() == {2}
