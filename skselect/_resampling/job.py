@@ -79,7 +79,7 @@ class ResamplingJob:
             codes = None if weights.clusters is None else weights.clusters.codes
             problem = final.prepare(features, y, arguments.get("sample_weight"), codes)
             weights = problem.weights
-            final.fit_problem(problem)
+            final.fit_problem(replace(problem))  # a copy, as the fit may cache arrays on it
         else:
             final.fit(features, y, **arguments)
             for diagnostic in cluster_diagnostics(weights):

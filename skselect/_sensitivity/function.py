@@ -198,11 +198,13 @@ def _of_matcher(
         raise ValueError("gamma needs 1:1 pairs without replacement, weights or clusters.")
     grid = read_grid("gamma", _GAMMA if gamma is None else gamma, 1, 1e6)
 
+    # σ² is all that X leaves, which only a flexible model finds.
+    flexible = "auto" if isinstance(model.outcome_model, str | None) else model.outcome_model
+
     def unexplained(X: TableLike) -> Unexplained:
-        # σ² is all that X leaves, which only a flexible model finds.
-        own = model.outcome_model
-        flexible = "auto" if isinstance(own, str | None) else own
-        return Unexplained.measure(data.prepare(model, X, outcome_model=flexible), result, position)
+        is_same = X is data.X and flexible == model.outcome_model
+        own = problem if is_same else data.prepare(model, X, outcome_model=flexible)
+        return Unexplained.measure(own, result, position)
 
     left = unexplained(data.X)
     return ConfounderSensitivity(

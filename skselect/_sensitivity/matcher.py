@@ -38,7 +38,7 @@ class Unexplained:
         cls, problem: MatchingProblem, result: MatchingResult, outcome: int
     ) -> "Unexplained":
         """With the problem's score and outcome model, for the rows that ``result`` describes."""
-        sample, weight = problem.scored()[1], problem.weights.values
+        sample, weight = problem.scored[1], problem.weights.values
         moments, plain = _weight_terms(sample, result)
         is_noisy = not _DISAGREEMENT * weight @ moments > weight @ plain
         squares = _residuals(sample, problem, outcome) ** 2

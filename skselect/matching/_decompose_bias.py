@@ -41,7 +41,7 @@ def _bias_along_score(result: MatchingResult, problem: MatchingProblem) -> BiasA
     residuals = kernel_imputer(matched, COMPARISON).residuals()
     with threads_by_rows():
         is_index = isinstance(problem.propensity, IndexInput)
-        through_score = problem.scored(result.score)[0].influence if is_index else None
+        through_score = problem.fit_score(result.score)[0].influence if is_index else None
         bins = partial(
             bias_by_bin, matched, residuals, problem.adjust, problem.weights, through_score
         )

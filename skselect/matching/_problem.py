@@ -1,6 +1,7 @@
 """Estimating a match from checked inputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,13 @@ class MatchingProblem(Problem[MatchingResult]):
     cache: FitCache | None = None
 
     def estimate(self, resample: Resample[MatchingResult] | None = None) -> MatchingResult:
-        setup, warm = self.setup, None
-        if resample is not None:
-            warm = resample.reference.score
+        setup = self.setup
+        if resample is None:
+            score, sample = self.scored
+        else:
             if not resample.reselect_bandwidth:
                 setup = setup.settled(resample.reference.matched, resample.has_same_columns)
-        if resample is None and self.cache is not None:
-            score, sample = self._from_cache(self.cache)
-        else:
-            score, sample = replace(self, setup=setup).scored(warm)
+            score, sample = replace(self, setup=setup).fit_score(resample.reference.score)
         overlap = find_overlap(sample, setup.options, setup.rule.reach)
         matched = match(sample, setup.options, overlap, setup.rule.imputer)
         result = MatchingResult(setup, score.model, matched, self.treated, self.weights)
@@ -58,8 +57,15 @@ class MatchingProblem(Problem[MatchingResult]):
         diagnostics = (*self.diagnostics, *_score_diagnostics(score), *matching_diagnostics(result))
         return replace(result, diagnostics=diagnostics)
 
-    def scored(self, warm: ProbabilityModel | None = None) -> tuple[ProbabilityFit, ScoredSample]:
-        """Fit the propensity score."""
+    @cached_property
+    def scored(self) -> tuple[ProbabilityFit, ScoredSample]:
+        """The score's fit and the rows with their scores, which all uses of this problem share."""
+        return self.fit_score() if self.cache is None else self._from_cache(self.cache)
+
+    def fit_score(
+        self, warm: ProbabilityModel | None = None
+    ) -> tuple[ProbabilityFit, ScoredSample]:
+        """``warm`` is the whole sample's score, if this is a resample."""
         weights = self.weights
         if not (weights.values @ self.treated and weights.values @ ~self.treated):
             raise EstimationError("One treatment group is empty.")
@@ -81,10 +87,10 @@ class MatchingProblem(Problem[MatchingResult]):
         )
 
     def _from_cache(self, cache: FitCache) -> tuple[ProbabilityFit, ScoredSample]:
-        """As :meth:`scored`, with the outcome model fitted too."""
+        """As :meth:`fit_score`, with the outcome model fitted too."""
 
         def fit_both() -> tuple[ProbabilityFit, dict[int, Any]]:
-            (score, sample), options = self.scored(), replace(self.setup.options, support=None)
+            (score, sample), options = self.fit_score(), replace(self.setup.options, support=None)
             overlap = find_overlap(sample, options, self.setup.rule.reach)
             for group in options.source_groups:
                 sample.outcome_fit(group, overlap.groups, overlap.line)
@@ -97,7 +103,7 @@ class MatchingProblem(Problem[MatchingResult]):
 
     def influence(self, result: MatchingResult) -> Array:
         """Each row's influence on the effect of this problem's result, (n_outcomes, n_rows)."""
-        (score, sample), matched = self.scored(result.score), result.matched
+        (score, sample), matched = self.scored, result.matched
         sums = result.setup.rule.influence(
             matched, matched.source_weights(sample.adjust), self.weights
         )

@@ -22,7 +22,7 @@ def effects_over_grid(
     described = {"att": treated, "atc": ~treated, "ate": np.ones_like(treated)}[options.estimand]
     effects, kept = np.empty((len(trims), len(rules), len(problem.y))), np.empty(len(trims))
     with threads_by_rows():
-        _, sample = problem.scored()
+        _, sample = problem.scored
         for i, trim in enumerate(trims):
             own = replace(options, support=read_support(options.support, trim), trim=trim)
             overlap = find_overlap(sample, own, max(each.reach for each in rules))
