@@ -79,10 +79,18 @@ class RosenbaumBounds(ShownAsSummary, VersionedPickle):
     null: float = 0.0
 
     @cached_property
+    def _unit(self) -> float:
+        return float(np.abs(self.differences - self.null).max()) or 1.0
+
+    @cached_property
+    def _gaps(self) -> Array:
+        """From the null, in units of the largest; to 12 digits, so that rounding parts no tie."""
+        return ((self.differences - self.null) / self._unit).round(12)
+
+    @cached_property
     def _sums(self) -> tuple[float, float, float]:
         """T, Σ q and Σ q². Zeros are ranked, and then count for nothing."""
-        gaps = self.differences - self.null
-        gaps = (gaps / (np.abs(gaps).max() or 1.0)).round(12)  # so that rounding parts no tie
+        gaps = self._gaps
         ranks = rankdata(np.abs(gaps)) * (gaps != 0)
         return max(ranks @ (gaps > 0), ranks @ (gaps < 0)), ranks.sum(), ranks @ ranks
 
@@ -106,7 +114,7 @@ class RosenbaumBounds(ShownAsSummary, VersionedPickle):
 
     def summary(self) -> Table:
         """By Γ: the p-values, the range of Hodges and Lehmann's estimate, and its 95% interval."""
-        walsh = WalshAverages(*np.unique(self.differences, return_counts=True))
+        walsh = WalshAverages(*np.unique(self._gaps, return_counts=True))
         n = len(self.differences)
         total, ties = n * (n + 1) / 2, walsh.counts.astype(float)
         squares = total * (2 * n + 1) / 3 - (ties**3 - ties).sum() / 12
@@ -115,7 +123,8 @@ class RosenbaumBounds(ShownAsSummary, VersionedPickle):
             low = total / (1 + gamma)
             lowest = low - Z_95 * np.sqrt(gamma * squares) / (1 + gamma)
             ranks = (low, total - low, lowest, total - lowest)
-            rows.append([*self.p_values(gamma), *map(walsh.at_rank, ranks)])
+            shifts = [self.null + self._unit * walsh.at_rank(rank) for rank in ranks]
+            rows.append([*self.p_values(gamma), *shifts])
         names = ("p_lower", "p_upper", "lower", "upper", "lower_95", "upper_95")
         return Table(
             "Rosenbaum's bounds",

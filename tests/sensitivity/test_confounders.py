@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import skselect as sk
 from skselect._sensitivity.omitted_variable import OmittedVariable, bias_scale, weight_moments
-from skselect._sensitivity.rosenbaum import WalshAverages
+from skselect._sensitivity.rosenbaum import RosenbaumBounds, WalshAverages
 from skselect.datasets import load_lalonde, make_matching
 
 pytestmark = pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
@@ -174,3 +174,15 @@ def test_rosenbaum_needs_independent_pairs():
     assert sk.sensitivity(reused, data.X, data.y).rosenbaum is None
     with pytest.raises(ValueError, match="gamma needs 1:1 pairs"):
         sk.sensitivity(reused, data.X, data.y, gamma=[2])
+
+
+def test_rounding_error_parts_no_tie_in_rosenbaums_interval():
+    rng = np.random.default_rng(0)
+    steps, base = rng.integers(-2, 5, 40), rng.integers(0, 90, 40)
+    exact, rounded = 0.125 * steps, (0.1 * (base + steps) - 0.1 * base) * 1.25
+    assert len(np.unique(rounded)) > len(np.unique(exact))
+    first, second = (
+        RosenbaumBounds(own, np.linspace(1, 4, 60)).summary() for own in (exact, rounded)
+    )
+    for name in ("p_upper", "lower", "lower_95", "upper_95"):
+        assert_allclose(second[name], first[name], atol=1e-10)
