@@ -190,7 +190,7 @@ class BuiltInNuisance(Nuisance):
         self.searched = self.values.searched
 
     def _fit(self, targets: Array, weights: Weights, index: Array, request: Request) -> NuisanceFit:
-        ties = [*targets, *self.searched.columns()]
+        ties = Features.unnamed(targets) + self.searched
         sample = Subsample.along(index, ties, weights, searched_size(weights))
         linear = LinearPart.learn(self.searched, index, sample)
         features, flexible, held_out = linear.appended_to(self.searched), None, 0 * targets

@@ -27,6 +27,11 @@ class Features:
     def single(cls, values: Array, name: str) -> "Features":
         return cls((values[:, None],), (name,), len(values))
 
+    @classmethod
+    def unnamed(cls, columns: Array) -> "Features":
+        """From (n_columns, n_rows)."""
+        return cls((columns.T,), ("",) * len(columns), columns.shape[1])
+
     def _placed(self) -> Iterator[tuple[Array, slice]]:
         start = 0
         for piece in self.pieces:

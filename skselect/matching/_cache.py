@@ -31,7 +31,8 @@ class FitCache:
             return None
         options = matcher.get_params(deep=False)
         shared = {k: v for k, v in options.items() if k not in _AFTER_THE_FITS | _COLUMN_SPECS}
-        return cls(check_memory(matcher.memory), joblib.hash((versions(), shared, inputs)))
+        key = joblib.hash((versions(), shared, inputs), "sha1")  # twice as fast as the default
+        return cls(check_memory(matcher.memory), key)
 
     def get(self, compute: Callable[[], T]) -> T:
         return self.memory.cache(_stored_fits, ignore=["compute"])(self.key, compute)

@@ -104,7 +104,7 @@ def _subsample(group: SortedRows, weights: Weights, sample: ScoredSample, size: 
     """Evenly spaced by stratum and score."""
 
     def ordered_rows() -> Array:
-        columns = [*sample.y, *sample.adjust.columns()]
+        columns = Features.unnamed(sample.y) + sample.adjust
         return break_ties(group.rows, group.starts, columns, group.weight)
 
     return Subsample.draw(weights, sample.strata, ordered_rows, size)

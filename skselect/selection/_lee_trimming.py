@@ -1,6 +1,7 @@
 """Lee's bounds within one cell, and across cells."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,15 +19,15 @@ class Arm:
     weight: Array
     counts: Array
 
-    @property
+    @cached_property
     def seen(self) -> Array:
         return ~np.isnan(self.y)
 
-    @property
+    @cached_property
     def seen_weight(self) -> float:
         return float(self.weight @ self.seen)
 
-    @property
+    @cached_property
     def rate(self) -> float:
         return self.seen_weight / float(self.weight.sum())
 

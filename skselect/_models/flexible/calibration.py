@@ -36,7 +36,7 @@ class Calibration:
         alone = cls(None, _probit(_regressors(None, score, columns), labels, weights))
         index, sign = alone.index(score, columns).clip(-_MOST_INDEX, _MOST_INDEX), 2.0 * labels - 1
         sample = Subsample.along(
-            score, [labels, *columns.columns()], weights, searched_size(weights)
+            score, Features.single(labels, "label") + columns, weights, searched_size(weights)
         )
         own, working = sample.rows, np.zeros((1, len(index)))
         precision = mills(index[own]) * mills(-index[own])

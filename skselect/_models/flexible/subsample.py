@@ -1,15 +1,18 @@
 """The rows that terms are chosen on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..._numerics.arrays import Array, run_lengths, run_starts
+from ..._numerics.arrays import Array, row_blocks, run_lengths, run_starts
+from ..._numerics.features import Features
+from ..._numerics.threads import sum_blocks
 from ..._numerics.weights import Weights
 from .strata import WeightedStrata
 
+_BLOCK_ROWS = 8192
 _RUN = 16  # with strata, neighbours are drawn together, since a row alone in one tells nothing
 
 
@@ -52,7 +55,7 @@ class Subsample:
         )
 
     @classmethod
-    def along(cls, key: Array, ties: list[Array], weights: Weights, size: float) -> "Subsample":
+    def along(cls, key: Array, ties: Features, weights: Weights, size: float) -> "Subsample":
         """Evenly spaced along ``key``, and where that is equal, by the columns ``ties``."""
 
         def ordered_rows() -> Array:
@@ -87,22 +90,36 @@ class Subsample:
         return float(sums @ sums - self.unit_share @ values**2)
 
 
-def break_ties(rows: Array, starts: Array, columns: Iterable[Array], weight: Array) -> Array:
+def break_ties(rows: Array, starts: Array, columns: Features, weight: Array) -> Array:
     """``rows`` with each run in the order of its values' distance from the mean, in any units.
 
     The runs begin at ``starts``. ``weight`` goes with ``rows``, which index the ``columns``.
     """
     if len(starts) == len(rows):
         return rows
+
+    def known(some: Array) -> Array:
+        values = columns.take(some)
+        values[~np.isfinite(values)] = 0.0
+        return values
+
+    origin, share = known(rows[:1]), weight / weight.sum()
+
+    def moments(block: slice) -> tuple[Array, Array]:
+        values = known(rows[block]) - origin
+        return values @ share[block], values**2 @ share[block]
+
+    shift, squares = sum_blocks(moments, row_blocks(len(rows), _BLOCK_ROWS))
+    mean, variance = origin + shift[:, None], squares - shift**2
+    precision = 1 / np.where(variance > 0, variance, 1.0)[:, None]
     sizes = run_lengths(starts, len(rows))
-    tied, share = np.flatnonzero(np.repeat(sizes > 1, sizes)), weight / weight.sum()
-    distance = np.zeros(len(tied))
-    for column in columns:
-        known = np.nan_to_num(column[rows].astype(float), posinf=0.0, neginf=0.0)
-        squares = (known - share @ known) ** 2
-        distance += squares[tied] / (share @ squares or 1.0)
+    tied = np.flatnonzero(np.repeat(sizes > 1, sizes))
+    distances = [
+        (precision * (known(rows[tied[block]]) - mean) ** 2).sum(axis=0)
+        for block in row_blocks(len(tied), _BLOCK_ROWS)
+    ]
     ordered = rows.copy()
-    ordered[tied] = rows[tied[np.lexsort([distance, np.repeat(starts, sizes)[tied]])]]
+    ordered[tied] = rows[tied[np.lexsort([np.hstack(distances), np.repeat(starts, sizes)[tied]])]]
     return ordered
 
 

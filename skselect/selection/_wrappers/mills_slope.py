@@ -1,6 +1,7 @@
 """The coefficient on the Mills ratio, from what the outcome features leave of y and of λ."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,12 @@ class PartialResiduals:
         instruments = instruments - (instruments @ share)[:, None]
         return cls(residuals[0], residuals[1:], instruments, index, share, float(weight.sum()))
 
+    @cached_property
+    def _mills(self) -> tuple[Array, Array]:
+        """λ and δ."""
+        ratio = mills(self.index)
+        return ratio, mills_slope(self.index, ratio)
+
     def estimate(self) -> Slope:
         """γ = (Σ t λ̃ᵀ)⁻¹ Σ t ỹ, with t the instruments.
 
@@ -54,8 +61,8 @@ class PartialResiduals:
         moments = (self.instruments * self.share) @ self.powers.T
         if moments[0, 0] < 1e-14 or np.linalg.cond(moments) > 1e14:
             raise EstimationError(NOT_IDENTIFIED)
-        lever, ratio = np.linalg.solve(moments, self.instruments), mills(self.index)
-        coef, slope = lever @ (self.share * self.y), mills_slope(self.index, ratio)
+        lever, (ratio, slope) = np.linalg.solve(moments, self.instruments), self._mills
+        coef = lever @ (self.share * self.y)
         error = self.y - coef @ self.powers
         fall = slope * np.polynomial.polynomial.polyval(ratio, coef * np.arange(1, len(coef) + 1))
         sigma = (
@@ -65,8 +72,7 @@ class PartialResiduals:
 
     def held_at(self, rho: float) -> Slope:
         """γ = ρσ, with σ and its moment condition as in the two-step with ρ held fixed."""
-        ratio, left = mills(self.index), self.powers[0]
-        slope = mills_slope(self.index, ratio)
+        (ratio, slope), left = self._mills, self.powers[0]
         variance, *means = (float(self.share @ own) for own in (self.y**2, left**2, slope))
         sigma = sigma_at(rho, variance, *means)
         coef = rho * sigma
