@@ -140,16 +140,20 @@ def fit_binary(
 
     A ridge ``penalty`` keeps the maximum finite, whatever separates the labels.
     """
-    design = term.design
-    params = np.zeros(term.n_params)
-    params[: design.width] = _start(term) if start is None else design.basis.from_raw @ start
-    free = np.arange(term.n_params) < design.width
+    design, params = term.design, np.zeros(term.n_params)
+    free, sample = np.arange(term.n_params) < design.width, None
+    if start is not None:
+        params[free] = design.basis.from_raw @ start
+    elif (sample := _subsample(term)) is not None:
+        params = _rough_fit(sample, free)
+    else:
+        params[free] = _intercept_only(term)
     threshold = tol**2 * term.weight.sum()
     if penalty is not None:
         objective = penalised(term, penalty)
         best = maximize(objective, params, free, threshold=threshold, max_iter=max_iter)
         return BinaryFit(term, best.params, None, free, best, penalty)
-    fit = _climb(term, params, free, threshold, max_iter)
+    fit = _climb(term, params, free, threshold, max_iter, sample=sample)
     if fit.limit is not None and not fit.free.any() and not allow_complete_separation:
         raise complete_separation_error(design, term.sign, fit.limit)
     return fit
@@ -162,13 +166,19 @@ def _separated(fit: BinaryFit, limit: Array) -> BinaryFit:
 
 
 def _climb(
-    term: BinaryTerm, params: Array, free: Array, threshold: float, max_iter: int, n_iter: int = 0
+    term: BinaryTerm,
+    params: Array,
+    free: Array,
+    threshold: float,
+    max_iter: int,
+    n_iter: int = 0,
+    sample: BinaryTerm | None = None,
 ) -> BinaryFit:
     """Newton's method, with a check for separation whenever it is slow to converge."""
     design, width = term.design, term.design.width
     while True:
         steps = min(_STEPS_BETWEEN_CHECKS, max_iter - n_iter)
-        best = maximize(term, params, free, threshold=threshold, max_iter=steps)
+        best = maximize(term, params, free, threshold=threshold, max_iter=steps, sample=sample)
         params, n_iter = best.params, n_iter + best.n_iter
         fit = BinaryFit(term, params, None, free, replace(best, n_iter=n_iter))
         if best.converged and best.n_iter < _STEPS_BETWEEN_CHECKS:
@@ -196,21 +206,24 @@ def _climb(
     return replace(inner, term=term, limit=limit)
 
 
-def _start(term: BinaryTerm) -> Array:
-    """A subsample's fit when rows are many, which saves half the passes over all of them."""
-    design = term.design
-    params = np.zeros(design.width)
-    size = max(design.n_rows // 32, 50 * design.width, 4096)
-    if design.n_rows < 4 * size:
-        share = term.weight @ (term.sign > 0) / term.weight.sum()
-        log_odds = np.log(share / (1 - share))
-        return design.basis.from_raw[:, 0] * log_odds * (1.0 if term.link is logit else 0.55)
-    sample = replace(term, powers=False).subset(spread_rows(design.n_rows, size))
-    # A faint ridge keeps a rare dummy that separates the subsample from running away.
-    moments = sample.design.gram(sample.weight).diagonal()
-    ridge = np.where(moments > 0, 0.01 * moments / size, 1.0)
-    free = np.ones(design.width, dtype=bool)
-    threshold = 1e-3 * sample.weight.sum() * sample.design.width / size
-    return maximize(
-        anchored(sample, params, ridge), params, free, threshold=threshold, max_iter=10
-    ).params
+def _intercept_only(term: BinaryTerm) -> Array:
+    share = term.weight @ (term.sign > 0) / term.weight.sum()
+    log_odds = np.log(share / (1 - share))
+    return term.design.basis.from_raw[:, 0] * log_odds * (1.0 if term.link is logit else 0.55)
+
+
+def _subsample(term: BinaryTerm) -> BinaryTerm | None:
+    """If rows are many, enough of them to save half the passes over all."""
+    n_rows = term.design.n_rows
+    size = max(int(20 * n_rows**0.5), 50 * term.design.width, 4096)
+    return None if n_rows < 4 * size else term.subset(spread_rows(n_rows, size))
+
+
+def _rough_fit(sample: BinaryTerm, free: Array) -> Array:
+    """A faint ridge keeps a rare dummy that separates the subsample from running away."""
+    design, ridge, params = sample.design, np.ones(len(free)), np.zeros(len(free))
+    moments = design.gram(sample.weight).diagonal()
+    ridge[free] = np.where(moments > 0, 0.01 * moments / design.n_rows, 1.0)
+    threshold = 1e-3 * sample.weight.sum() * design.width / design.n_rows
+    objective = anchored(sample, params, ridge)
+    return maximize(objective, params, free, threshold=threshold, max_iter=10).params

@@ -49,10 +49,12 @@ def maximize(
     threshold: float,
     max_iter: int,
     bound: Array | None = None,
+    sample: Objective | None = None,
 ) -> Maximum:
     """Climb in the ``free`` coordinates until gᵀH⁻¹g, which has no units, is below ``threshold``.
 
     A parameter with a finite ``bound`` moves by at most 1 a step. Reaching it ends the search.
+    ``sample`` is the same objective on a subsample, which improves the first step.
     """
     params, current = start, objective(start)
     step = np.zeros(len(start))
@@ -65,6 +67,8 @@ def maximize(
             return Maximum(
                 params + step, current.value + gain / 2, step, current, n_iter, is_concave
             )
+        if sample is not None and n_iter == 1 and is_concave:
+            step = step + _bend(sample, params, step, current.information, free)
         slack = 1e-13 * (abs(current.value) + 1)  # rounding in the sum over rows
         length = 1 if bound is None else 1 / max(1, np.abs(step[bound < np.inf]).max())
         for halvings in range(_MOST_HALVINGS):
@@ -78,6 +82,21 @@ def maximize(
         if bound is not None and (np.abs(params) >= bound).any():
             break
     return Maximum(params, current.value, step, current, n_iter, False)
+
+
+def _bend(sample: Objective, params: Array, step: Array, information: Array, free: Array) -> Array:
+    """Chebyshev's correction to Newton's step s, which mostly saves a pass over all rows.
+
+    It is H⁻¹ r, where r = g(θ + s) - g(θ) + H s is the gradient that the step leaves. A subsample
+    estimates r well enough. A correction that is not small beside the step is noise, and is 0.
+    """
+    here, there = sample(params), sample(params + step)
+    gain, own_gain = step @ information @ step, step @ here.information @ step
+    if not own_gain > 0:
+        return 0 * step
+    left = (there.gradient - here.gradient + here.information @ step) * (gain / own_gain)
+    correction = newton_step(information, left, free)[0]
+    return correction if correction @ left < gain / 16 else 0 * step
 
 
 def penalised(objective: Objective, penalty: Array) -> Objective:

@@ -36,6 +36,12 @@ class MaximumLikelihood:
         return self.model.likelihood()
 
     @cached_property
+    def _sample(self) -> Likelihood | None:
+        """On a seventh or so of the rows, if they are many."""
+        share = self._search_share
+        return self._likelihood.thinned(max(share, 1 / 7)) if share < 0.2 else None
+
+    @cached_property
     def _bound(self) -> Array:
         bound = np.full(len(self.model.start), np.inf)
         for name, size in self.model.family.bounds.items():
@@ -126,12 +132,13 @@ class MaximumLikelihood:
             threshold=self._threshold,
             max_iter=self.max_iter,
             bound=self._bound,
+            sample=self._sample,
         )
 
     def _climb_all(self, search: bool) -> list[Maximum]:
         free, rhos, start = self.model.free, self.model.rho_positions, self.model.start
-        if self.model.family.starts_far and self._search_share < 0.2:
-            start = self._improved(start)
+        if self.model.family.starts_far and self._sample is not None:
+            start = self._improved(start, self._sample)
         first = self._climb(start)
         shape = np.isfinite(self._bound)  # such as ν, which may drift where the profile is flat
         shape[rhos] = False
@@ -141,9 +148,8 @@ class MaximumLikelihood:
         others = other_starts(self._likelihood, first, free & ~shape, rhos, self._search_share)
         return [first, *map(self._climb, others)]
 
-    def _improved(self, start: Array) -> Array:
-        """A few loose steps on a tenth or so of the rows, which save as many on all of them."""
-        sample = self._likelihood.thinned(max(self._search_share, 0.1))
+    def _improved(self, start: Array, sample: Likelihood) -> Array:
+        """A few loose steps on the subsample, which save as many on all rows."""
         rough = anchored(sample, start, 1e-4 * np.abs(sample(start).information.diagonal()))
         threshold = 1e10 * self._threshold
         return maximize(

@@ -8,6 +8,7 @@ from scipy.special import log_ndtr
 
 from skselect._numerics.arrays import spread_rows
 from skselect._numerics.bivariate_normal import log_bivariate_cdf
+from skselect._numerics.newton import Derivatives, maximize
 from skselect._numerics.normal import log_cdf_and_mills
 
 
@@ -63,3 +64,28 @@ def test_subsample_is_distinct_and_ignores_periodic_order():
     rows = spread_rows(64_000, 4000)
     assert (np.diff(rows) > 0).all() and rows[-1] < 64_000
     assert_allclose(np.bincount(rows % 16) / 4000, 1 / 16, atol=0.02)
+
+
+def test_a_subsample_improves_the_first_step_and_cannot_spoil_the_maximum():
+    x = np.random.default_rng(0).normal(size=(3, 40_000))
+
+    def poisson(columns, scale=1.0):
+        """With every count 1, so that the maximum is near 0."""
+
+        def objective(params):
+            index = params @ columns
+            mean = np.exp(index)
+            value, information = np.sum(index - mean), (columns * mean) @ columns.T
+            return Derivatives(scale * value, scale * columns @ (1 - mean), scale * information)
+
+        return objective
+
+    def climb(max_iter, sample):
+        start, free = np.full(3, 0.1), np.ones(3, dtype=bool)
+        return maximize(poisson(x), start, free, threshold=1e-12, max_iter=max_iter, sample=sample)
+
+    best = climb(50, None).params
+    plain, bent = (np.abs(climb(1, own).params - best).max() for own in (None, poisson(x[:, ::9])))
+    assert bent < plain / 3
+    for misleading in (poisson(50 * x[:, :5]), poisson(x, -1.0), poisson(x, np.nan)):
+        assert_allclose(climb(50, misleading).params, best, atol=1e-10)
