@@ -8,6 +8,7 @@ from .._numerics.arrays import Array
 from .._numerics.features import Features
 from .._numerics.variance import variances
 from .._numerics.weights import Weights
+from ..selection._averages import Rows
 from ..selection._estimates import Estimate
 from ..selection._problem import SelectionProblem
 from ..selection._result import SelectionResult
@@ -16,22 +17,18 @@ from .rho_curve import POPULATION, UNSELECTED, Curves
 
 @dataclass(frozen=True)
 class Group:
-    """Everyone (``side`` 0) or the unselected (-1), with their features as (k + 1, n)."""
+    """Everyone (``side`` 0) or the unselected (-1)."""
 
     side: int
     weights: Weights
-    outcome: Array
-    selection: Array | None
+    rows: Rows  # their weights sum to 1
 
     @classmethod
     def of(cls, side: int, rows: Array, problem: SelectionProblem, outcome: Features) -> "Group":
-        def read(features: Features) -> Array:
-            values = np.ones((len(features) + 1, len(rows)))
-            features.read(rows, values[1:])
-            return values
-
-        selection = read(problem.selection) if side else None
-        return cls(side, problem.weights.take(rows), read(outcome), selection)
+        weights, selection = problem.weights.take(rows), problem.selection
+        features = (outcome, selection if side else selection.leading(0))
+        own, others = (Features.unnamed(each.take(rows)) for each in features)
+        return cls(side, weights, Rows(own, others, weights.values / weights.values.sum()))
 
     def mean(self, result: SelectionResult) -> Estimate:
         """The mean prediction μ. With G its gradient and V the parameters' covariance, its variance
@@ -39,21 +36,17 @@ class Group:
 
         D = mean (f / F)(-z·γ) · (prediction - μ) z, as who is unselected also sets γ.
         """
-        params, total = result.estimates.params, self.weights.values.sum()
-        share, place = self.weights.values / total, result.selection_place
-        index = None if self.selection is None else params[place] @ self.selection
-        mean = result.family.mean_slopes(
-            params[result.place(0)] @ self.outcome, index, self.side, result.errors
-        )
-        value = float(share @ mean.value)
-        gradient, shared = np.zeros((2, len(params)))
-        gradient[result.place(0)] = self.outcome @ (share * mean.in_index)
-        gradient[result.error_place] = mean.in_errors @ share
-        if self.selection is not None and index is not None:
+        params, rows, place = result.estimates.params, self.rows, result.selection_place
+        coef, selection = params[result.place(0)], params[place]
+        index = rows.selection.dot(selection[1:], selection[0]) if self.side else None
+        linear = rows.outcome.dot(coef[1:], coef[0])
+        mean = result.family.mean_slopes(linear, index, self.side, result.errors)
+        value, gradient = float(rows.weight @ mean.value), rows.gradient(result, mean)
+        shared, deviation = np.zeros(len(params)), mean.value - value
+        if index is not None:
             hazard = result.law.hazard(-index, result.law.mills(-index))
-            gradient[place] = self.selection @ (share * mean.in_selection)
-            shared[place] = self.selection @ (share * hazard * (mean.value - value))
-        [sampling] = variances((mean.value - value)[None] / total, self.weights)
+            shared[place] = rows.sums(rows.selection, hazard * deviation)
+        [sampling] = variances(deviation[None] / self.weights.values.sum(), self.weights)
         variance = gradient @ result.estimates.covariance @ (gradient - 2 * shared) + sampling
         return Estimate(value, float(np.sqrt(np.abs(variance))))
 
@@ -67,7 +60,7 @@ def parametric_curves(problem: SelectionProblem, rho: Array) -> Curves:
             name: Group.of(side, np.flatnonzero(rows), problem, equation.outcome)
             for name, side, rows in ((POPULATION, 0, used), (UNSELECTED, -1, used & ~equation.rows))
         }
-        if not np.isfinite(groups[UNSELECTED].outcome).all():
+        if not np.isfinite(groups[UNSELECTED].rows.outcome.to_array()).all():
             groups = {}
             notes = ["There are no means: an outcome feature is missing on unselected rows."]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from .._numerics.features import Features
+from ._families.base import MeanSlopes
 from ._families.laws import slope_in_df
 from ._result import SelectionResult
 from ._treatment_effects import SwitchingResult
@@ -24,6 +25,16 @@ class Rows:
         """Σ weight · by_row · [1, features]."""
         mass = self.weight * by_row
         return np.append(mass.sum(), features.weighted_sums(mass))
+
+    def gradient(self, result: SelectionResult, mean: MeanSlopes) -> Array:
+        """Of Σ weight · mean, in the parameters of a model with one outcome."""
+        gradient = np.zeros(len(result.estimates.params))
+        gradient[result.place(0)] = self.sums(self.outcome, mean.in_index)
+        if mean.in_selection.any():
+            gradient[result.selection_place] = self.sums(self.selection, mean.in_selection)
+        if result.is_corrected:
+            gradient[result.error_place] = mean.in_errors @ self.weight
+        return gradient
 
 
 @dataclass(frozen=True)
@@ -77,11 +88,7 @@ class SingleOutcomeAverages(Averages):
         for side in (0, 1):
             own = index if side and result.is_corrected else None
             mean = result.family.mean_slopes(linear, own, side, result.errors)
-            totals[side, result.place(0)] = rows.sums(rows.outcome, mean.in_index)
-            totals[side, -1] = rows.weight @ mean.value
-            if own is not None:
-                totals[side, result.selection_place] = rows.sums(rows.selection, mean.in_selection)
-                totals[side, result.error_place] = mean.in_errors @ rows.weight
+            totals[side] = np.append(rows.gradient(result, mean), rows.weight @ mean.value)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
 from ..._models.binary_choice import BinaryTerm
@@ -44,11 +45,11 @@ class OutcomeTerm(ABC):
     error_names: ClassVar[tuple[str, ...]]
     equation: EquationDesign
 
-    @property
+    @cached_property
     def selection_at(self) -> slice:
         return slice(0, self.equation.selection_map.shape[1])
 
-    @property
+    @cached_property
     def coef_at(self) -> slice:
         return slice(self.selection_at.stop, self.selection_at.stop + self.equation.n_coef)
 

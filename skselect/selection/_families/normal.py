@@ -38,7 +38,7 @@ class NormalTerm(OutcomeTerm):
 
     error_names: ClassVar[tuple[str, ...]] = ("sigma", "rho")
 
-    @property
+    @cached_property
     def _residual_at(self) -> slice:
         """β / σ and 1 / σ, in which r is linear."""
         return slice(self.coef_at.start, self.error_at("sigma") + 1)
