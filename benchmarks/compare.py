@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from simulation import publish
 from skselect.datasets import make_credit, make_matching, make_selection
 
 HERE = Path(__file__).parent
+ROUNDS, ROUNDS_SECONDS = 3, 45
 
 
 class Job(NamedTuple):
@@ -37,16 +39,16 @@ def curve(n_samples):
     return x[:, None], np.sin(3 * x) + noise
 
 
-def two_step(name, n_samples, peers=3, **options):
+def two_step(name, n_samples, n_features=20, peers=3, **options):
     known = {
         "statsmodels by hand": ("statsmodels_two_step", options),
         "statspai": ("statspai_selection", {"function": "heckman"}),
         "openecon": ("openecon_selection", {"function": "heckman", "method": "twostep"}),
     }
     own = dict(list(known.items())[:peers])
-    if n_samples > 100_000:
+    if n_samples == 1_000_000:
         own["one `X.T @ X`"] = ("gram", options)
-    make = partial(simulate, make_selection, n_samples, 20)
+    make = partial(simulate, make_selection, n_samples, n_features)
     return Job(name, make, ("skselect_heckman", options), own, 1e-6)
 
 
@@ -79,6 +81,7 @@ MATCHIT = {"MatchIt": ("R:matchit", {})}
 JOBS = [
     two_step("two-step, 1M × 20", 1_000_000, peers=2),
     two_step("two-step, 1M × 20, Fortran order", 1_000_000, peers=1, order="F"),
+    two_step("two-step, 800,000 × 24, pandas", 800_000, 24, peers=1, order="pandas"),
     two_step("two-step, 1,000 × 20", 1000),
     *likelihoods(1000),
     *likelihoods(100_000),
@@ -152,6 +155,21 @@ def measure(python, args, path, n_columns, function, options):
     return tuple(map(float, done.stdout.split()[-2:]))
 
 
+def best_of_rounds(job, args, path, n_columns):
+    """Ours and each peer's result. They take turns, since a machine's speed drifts."""
+    entries = [
+        (sys.executable, *job.ours),
+        *((args.peer_python, *own) for own in job.peers.values()),
+    ]
+    rounds, began = [], time.perf_counter()
+    while len(rounds) < ROUNDS and time.perf_counter() - began < ROUNDS_SECONDS:
+        rounds.append([measure(python, args, path, n_columns, *call) for python, *call in entries])
+    return [
+        min((own for own in results if not isinstance(own, str)), default=results[0])
+        for results in zip(*rounds, strict=True)
+    ]
+
+
 def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
@@ -168,14 +186,14 @@ def main():
         with tempfile.NamedTemporaryFile() as file:
             table = np.column_stack(job.make()[::-1])
             table.tofile(file.name)
-            seconds, answer = measure(sys.executable, args, file.name, table.shape[1], *job.ours)
-            for label, (function, options) in job.peers.items():
-                peer = measure(args.peer_python, args, file.name, table.shape[1], function, options)
+            (seconds, answer), *peers = best_of_rounds(job, args, file.name, table.shape[1])
+            for label, peer in zip(job.peers, peers, strict=True):
                 cells = [peer, "", ""]
                 if not isinstance(peer, str):
                     ratio, gap = peer[0] / seconds, abs(peer[1] / answer - 1)
-                    differs = "" if np.isnan(gap) else f"{gap:.0e}"
-                    cells = [duration(peer[0] / job.repeats), f"{ratio:.3g}x", differs]
+                    cells = [duration(peer[0] / job.repeats), f"{ratio:.3g}x", f"{gap:.0e}"]
+                    if np.isnan(gap):  # a yardstick, not a rival
+                        cells[1:] = [f"1/{1 / ratio:.3g}", ""]
                     disagreements += [(job.name, label)] * (gap > job.tolerance)
                 rows.append([job.name, duration(seconds / job.repeats), label, *cells])
                 print(*rows[-1], sep=" | ", file=sys.stderr)

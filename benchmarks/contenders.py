@@ -22,10 +22,15 @@ def _frame(X, y):
     return pd.DataFrame(X, columns=names).assign(y=y, s=1.0 * ~np.isnan(y)), names
 
 
+def _held(X, order):
+    """In "C" or "F" order, or as a "pandas" table."""
+    return _frame(X, X[:, 0])[0].iloc[:, :-2] if order == "pandas" else np.asarray(X, order=order)
+
+
 def skselect_heckman(X, y, method="two-step", order="C"):
     from skselect import HeckmanRegressor
 
-    X = np.asarray(X, order=order)
+    X = _held(X, order)
     model = HeckmanRegressor(outcome_features=slice(0, -1), method=method)
     return lambda: model.fit(X, y).coef_[0]
 
@@ -45,10 +50,10 @@ def statsmodels_two_step(X, y, order="C"):
     import statsmodels.api as sm
     from scipy.stats import norm
 
-    X = np.asarray(X, order=order)
+    X = _held(X, order)
 
     def fit():
-        selected, Z = ~np.isnan(y), sm.add_constant(X)
+        selected, Z = ~np.isnan(y), np.asarray(sm.add_constant(X))
         index = Z[selected] @ sm.Probit(1.0 * selected, Z).fit(disp=0).params
         design = np.column_stack([Z[selected, :-1], norm.pdf(index) / norm.cdf(index)])
         result = sm.OLS(y[selected], design).fit()

@@ -14,6 +14,7 @@ from compare import duration
 from contenders import best_time
 from simulation import arguments, publish
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -107,7 +108,7 @@ def feature_calls(n):
     own = models(n, 15)
     (heckman, X, y), (matcher, M, outcome) = own["two-step"], own["local linear matcher"]
     classifier, C, labels = own["classifier"]
-    rng, grid = np.random.default_rng(0), {"bandwidth": [0.1, 0.3, 1.0], "trim": [0.02, 0.1]}
+    rng = np.random.default_rng(0)
     fitted, matched = clone(heckman).fit(X, y), matcher.fit(M, outcome)
     classifier.fit(C, labels)
     clusters, strata = rng.integers(n // 5, size=n), np.c_[M, rng.integers(n // 100, size=n)]
@@ -117,15 +118,6 @@ def feature_calls(n):
 
     def match(data=M, **options):
         return sk.PropensityMatcher(0, **options).fit(data, outcome)
-
-    def search(data, **options):
-        return GridSearchCV(sk.PropensityMatcher(0, **options), grid, cv=TreatmentKFold(0, 3)).fit(
-            data, outcome
-        )
-
-    def cached_search():
-        with tempfile.TemporaryDirectory() as folder:
-            return search(M, memory=folder)
 
     return {
         "two-step in a Pipeline with a scaler": lambda: make_pipeline(
@@ -156,8 +148,6 @@ def feature_calls(n):
         "`decompose_bias` and `test`, no resamples": lambda: sk.decompose_bias(
             matcher, M, outcome, n_resamples=0
         ).test(),
-        "search, 3 bandwidths × 2 trims × 3 folds": lambda: search(M),
-        "the same with `memory`": cached_search,
         "matcher's `sensitivity`": lambda: sk.sensitivity(matched, M, outcome),
         "`effect_by`, 2 subgroups": lambda: matched.effect_by(M, outcome, M[:, 1] > 0),
         "optimal pairs on the score": lambda: pairs.fit(M, outcome),
@@ -173,6 +163,32 @@ def features(write):
     publish(PAGE, "features", ["", "3,000 rows", "300,000 rows"], rows, write)
 
 
+def search_row(name, n_rows, **options):
+    data, matcher = make_matching(n_rows, 15, random_state=2), sk.PropensityMatcher(0, **options)
+
+    def search(memory=None):
+        grid = {"bandwidth": [0.1, 0.3, 1.0], "trim": [0.02, 0.1]}
+        own = clone(matcher).set_params(memory=memory)
+        return GridSearchCV(own, grid, cv=TreatmentKFold(0, 3)).fit(data.X, data.y)
+
+    def cached_search():
+        with tempfile.TemporaryDirectory() as folder:
+            return search(folder)
+
+    fit = seconds(lambda: matcher.fit(data.X, data.y), 3)
+    cells = [f"{duration(own)} ({own / fit:.1f})" for own in map(seconds, (search, cached_search))]
+    return [f"{name}, {n_rows:,} × 15", duration(fit), *cells]
+
+
+def searches(write):
+    boosting = HistGradientBoostingRegressor(random_state=0)
+    rows = [
+        search_row("default", 300_000),
+        search_row("boosting as the outcome model", 100_000, outcome_model=boosting),
+    ]
+    publish(PAGE, "searches", ["matcher", "one fit", "search", "with `memory`"], rows, write)
+
+
 def peak_memory(model, X, y):
     tracemalloc.start()
     model.fit(X, y)
@@ -182,14 +198,7 @@ def peak_memory(model, X, y):
 
 
 def scaling(write):
-    names = [
-        "two-step",
-        "ML",
-        "classifier",
-        "switching",
-        "local linear matcher",
-        "nearest neighbour",
-    ]
+    names = [name for name in models(100, 20) if name not in ("Mills transformer", "smoother")]
     rows = {name: [name] for name in [*names, "matcher, Gaussian kernel"]}
     previous = {}
     for n, k in [(100_000, 20), (1_000_000, 20), (10_000_000, 20), (20_000, 500)]:
@@ -280,6 +289,6 @@ def imports(write):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     args = arguments(__doc__, draws=0)
-    for part in (containers, features, scaling, resamples, pictures, imports):
+    for part in (containers, features, searches, scaling, resamples, pictures, imports):
         if not args.parts or part.__name__ in args.parts:
             part(args.write)
