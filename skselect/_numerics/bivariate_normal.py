@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, roots_legendre
 
 from .arrays import Array, row_blocks
+from .threads import each_block
 
 _BLOCK_VALUES = 100_000  # rows times nodes
 _SMALL = 1e-5  # below this, the integral from ρ = 0 has cancelled too many digits
@@ -36,7 +37,8 @@ def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float, sign: Array | None =
     rates = (-1 - np.exp(t[:, None] * [-2, 2])) / 8
     weights = weights * (atanh_rho / (2 * np.pi)) / np.cosh(t)
     result, sign = np.empty(len(h)), np.ones(len(h)) if sign is None else sign
-    for rows in row_blocks(len(h), _BLOCK_VALUES // len(t)):
+
+    def fill(rows: slice) -> None:
         x, y, side = h[rows], k[rows], sign[rows]
         exponent = rates @ np.square([x + y, x - y])
         # The floor keeps exp away from subnormal numbers, which are slow.
@@ -46,6 +48,8 @@ def log_bivariate_cdf(h: Array, k: Array, atanh_rho: float, sign: Array | None =
         small = np.flatnonzero(cdf < _SMALL)
         if small.size:
             log_cdf[small] = _log_tail(x[small], side[small] * y[small], side[small] * atanh_rho)
+
+    each_block(fill, row_blocks(len(h), _BLOCK_VALUES // len(t)))
     return result
 
 

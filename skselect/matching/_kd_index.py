@@ -111,13 +111,15 @@ class KDIndex:
     def _nearest(self, targets: Places, k: int) -> Candidates:
         size, bound = len(self.sources), _STRIDE / 2
         workers = self.workers if len(targets) >= _THREADED_ROWS else 1
+        # Asked in the order of a tree of their own, targets find their leaves still in cache.
+        points = _lifted(targets.axes, targets)
+        order = cKDTree(points, 256, balanced_tree=False, compact_nodes=False).indices
         found = self._tree.query(
-            _lifted(targets.axes, targets),
-            min(k, size),
-            distance_upper_bound=bound,
-            workers=workers,
+            points[order], min(k, size), distance_upper_bound=bound, workers=workers
         )
-        distance, source = (own.reshape(len(targets), -1) for own in found)
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        distance, source = (own.reshape(len(targets), -1)[back] for own in found)
         reach = distance[:, -1] if k < size else np.full(len(targets), np.inf)
         target, rank = np.nonzero(np.isfinite(distance))
         source, distance = source[target, rank], distance[target, rank]

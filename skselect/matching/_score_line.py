@@ -119,12 +119,16 @@ def _parted(group: SortedRows, coordinates: Places) -> SortedRows:
     """Each point, split into those of its rows that stand at the same place."""
     if len(group.x) == len(group.rows):
         return group
-    x, places = group.to_rows(group.x), coordinates[group.rows]
+    x, sizes = group.to_rows(group.x), run_lengths(group.starts, len(group.rows))
+    tied = np.flatnonzero(np.repeat(sizes > 1, sizes))
+    places = coordinates[group.rows[tied]]
     values = np.hstack([places.axes, places.calipers]).round(9)
     # The distance from the centre orders them alike in any units.
-    order = np.lexsort([*values.T, np.linalg.norm(places.axes, axis=1).round(6), x])
-    moves = np.diff(np.column_stack([x, values])[order], axis=0).any(axis=1)
-    starts = np.flatnonzero(np.append(True, moves))
+    among_tied = np.lexsort([*values.T, np.linalg.norm(places.axes, axis=1).round(6), x[tied]])
+    order, is_start = np.arange(len(x)), np.ones(len(x), dtype=bool)
+    order[tied] = tied[among_tied]
+    is_start[tied[1:]] = np.diff(np.column_stack([x[tied], values])[among_tied], axis=0).any(axis=1)
+    starts = np.flatnonzero(is_start)
     return SortedRows(
         x[starts], starts, group.rows[order], group.weights.take(order), group.y[:, order]
     )
