@@ -1,86 +1,18 @@
-"""Probit and logit."""
+"""Fitting a probit or a logit, to the limit if some rows are separated."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._numerics.arrays import Array, spread_rows
-from .._numerics.design import Design, gram
-from .._numerics.newton import Derivatives, Maximum, anchored, invert, maximize, penalised
-from .._numerics.normal import log_cdf_and_mills, mills_slope
+from .._numerics.arrays import Array
+from .._numerics.newton import Maximum, invert, maximize, penalised
+from .binary_start import starting_point
+from .binary_term import BinaryTerm
 from .separation import complete_separation_error, diverging_columns, separating_direction
-
-# From a row's index, signed toward its own class: log-likelihood, slope and minus curvature.
-Link = Callable[[Array], tuple[Array, Array, Array]]
 
 _STEPS_BETWEEN_CHECKS = 8  # a regular fit ends sooner, so only a longer one may be separated
 _CERTAIN_MARGIN = 9  # Φ(9) is 1 to rounding
-
-
-def probit(margin: Array) -> tuple[Array, Array, Array]:
-    """log Φ(m), λ(m) and λ(m) (λ(m) + m)."""
-    log_cdf, ratio = log_cdf_and_mills(margin)
-    return log_cdf, ratio, mills_slope(margin, ratio)
-
-
-def logit(margin: Array) -> tuple[Array, Array, Array]:
-    """With p = 1 / (1 + exp(-m)): log p, 1 - p and p (1 - p)."""
-    odds = np.exp(np.minimum(margin, 700.0))
-    miss = 1 / (1 + odds)
-    hit = odds * miss
-    return np.log(np.maximum(hit, 1e-300)), miss, hit * miss
-
-
-@dataclass(frozen=True)
-class BinaryTerm:
-    """Σ weight · log F(sign · index) over a design's rows.
-
-    With ``powers``, the index's square and cube join the derivatives as two more columns whose
-    coefficients stay 0: the raw material of the normality test.
-    """
-
-    design: Design
-    sign: Array  # ±1
-    weight: Array
-    link: Link = probit
-    powers: bool = False
-
-    @property
-    def n_params(self) -> int:
-        return self.design.width + 2 * self.powers
-
-    def subset(self, positions: Array, scale: float = 1.0) -> "BinaryTerm":
-        """Some of the rows, with their weights times ``scale``."""
-        design, weight = self.design.subset(positions), self.weight[positions] * scale
-        return replace(self, design=design, sign=self.sign[positions], weight=weight)
-
-    def evaluate(self, params: Array, positions: slice, block: Array) -> tuple[Array, Array, Array]:
-        """A block's log-likelihood, its slope in the index and minus its curvature.
-
-        With ``powers``, it fills the block's two spare rows.
-        """
-        width, sign = self.design.width, self.sign[positions]
-        index = params[:width] @ block[:width]
-        value, slope, curvature = self.link(sign * index)
-        if self.powers:
-            np.multiply(np.square(index, out=block[-2]), index, out=block[-1])
-        return value, slope * sign, curvature
-
-    def __call__(self, params: Array) -> Derivatives:
-        def measure(positions: slice, block: Array) -> tuple[Array, ...]:
-            value, slope, curvature = self.evaluate(params, positions, block)
-            weight = self.weight[positions]
-            return weight @ value, np.dot(block, weight * slope), gram(block, weight * curvature)
-
-        return Derivatives(*self.design.sums(measure, 2 * self.powers))
-
-    def scores(self, params: Array) -> Iterator[tuple[slice | Array, Array]]:
-        """Per block: the caller's rows and their scores per unit weight, (n_params, n_block)."""
-        for positions, block in self.design.blocks(2 * self.powers):
-            slope = self.evaluate(params, positions, block)[1]
-            yield self.design.source_rows(positions), block * slope
 
 
 @dataclass(frozen=True)
@@ -140,14 +72,8 @@ def fit_binary(
 
     A ridge ``penalty`` keeps the maximum finite, whatever separates the labels.
     """
-    design, params = term.design, np.zeros(term.n_params)
-    free, sample = np.arange(term.n_params) < design.width, None
-    if start is not None:
-        params[free] = design.basis.from_raw @ start
-    elif (sample := _subsample(term)) is not None:
-        params = _rough_fit(sample, free)
-    else:
-        params[free] = _intercept_only(term)
+    design, (params, sample) = term.design, starting_point(term, start, penalty)
+    free = np.arange(term.n_params) < design.width
     threshold = tol**2 * term.weight.sum()
     if penalty is not None:
         objective = penalised(term, penalty)
@@ -204,26 +130,3 @@ def _climb(
         later = term.sign * design.dot(inner.limit)
         limit = inner.limit + limit * max(1, np.max((1 - later[rate > 0.5]) / rate[rate > 0.5]))
     return replace(inner, term=term, limit=limit)
-
-
-def _intercept_only(term: BinaryTerm) -> Array:
-    share = term.weight @ (term.sign > 0) / term.weight.sum()
-    log_odds = np.log(share / (1 - share))
-    return term.design.basis.from_raw[:, 0] * log_odds * (1.0 if term.link is logit else 0.55)
-
-
-def _subsample(term: BinaryTerm) -> BinaryTerm | None:
-    """If rows are many, enough of them to save half the passes over all."""
-    n_rows = term.design.n_rows
-    size = max(int(20 * n_rows**0.5), 50 * term.design.width, 4096)
-    return None if n_rows < 4 * size else term.subset(spread_rows(n_rows, size))
-
-
-def _rough_fit(sample: BinaryTerm, free: Array) -> Array:
-    """A faint ridge keeps a rare dummy that separates the subsample from running away."""
-    design, ridge, params = sample.design, np.ones(len(free)), np.zeros(len(free))
-    moments = design.gram(sample.weight).diagonal()
-    ridge[free] = np.where(moments > 0, 0.01 * moments / design.n_rows, 1.0)
-    threshold = 1e-3 * sample.weight.sum() * design.width / design.n_rows
-    objective = anchored(sample, params, ridge)
-    return maximize(objective, params, free, threshold=threshold, max_iter=10).params

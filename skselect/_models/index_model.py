@@ -7,7 +7,8 @@ import numpy as np
 from .._numerics.arrays import Array, row_blocks
 from .._numerics.features import Features
 from .._numerics.normal import mills, probit_log_odds
-from .binary_choice import BinaryFit, logit
+from .binary_choice import BinaryFit
+from .binary_term import logit
 
 _SEPARATED = 1e-4  # along ``limit`` the other rows' index is 0 up to rounding, and these rows' 1
 

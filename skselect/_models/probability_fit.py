@@ -19,7 +19,8 @@ from .._numerics.variance import covariance
 from .._numerics.weights import Weights
 from .._typing import Learner, TableLike
 from ..exceptions import SeparationError
-from .binary_choice import BinaryFit, BinaryTerm, fit_binary, logit, probit
+from .binary_choice import BinaryFit, fit_binary
+from .binary_term import BinaryTerm, logit, probit
 from .folds import Folds
 from .index_model import LinearIndex, ScoreInfluence
 from .learners import CrossFitting, cross_fit_classifier

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._models.binary_choice import BinaryTerm
+from .._models.binary_term import BinaryTerm
 from .._numerics.arrays import Array, block_diagonal
 from .._numerics.design import Basis, Design
 from .._numerics.features import Features

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._models.binary_choice import BinaryFit, BinaryTerm
+from .._models.binary_choice import BinaryFit
+from .._models.binary_term import BinaryTerm
 from .._numerics.arrays import Array
 from .._numerics.design import gram
 from .._numerics.newton import invert

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._models.binary_choice import BinaryTerm, fit_binary
+from .._models.binary_choice import fit_binary
+from .._models.binary_term import BinaryTerm
 from .._numerics.arrays import Array, block_diagonal
 from .._numerics.design import Design
 from .._numerics.newton import invert

@@ -338,3 +338,31 @@ def test_neighbors_standard_error_matches_the_simulated_spread(design):
     fits = [NearestNeighborMatcher(0).fit(data.X, data.y) for data in samples]
     spread = np.std([fit.effect_ for fit in fits])
     assert np.mean([fit.effect_se_ for fit in fits]) == pytest.approx(spread, rel=0.1)
+
+
+def rare_dummies(seed, n, shares, intercept, effect):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 7))
+    x[:, :3] = rng.random((n, 3)) < shares
+    treated = intercept + x @ [effect, -0.2, 0.3, 0.2, 0.2, 0.1, 0.8] + rng.normal(size=n) > 0
+    return x, treated, rng.normal(size=n)
+
+
+@pytest.mark.parametrize("duplicate", [False, True])
+@pytest.mark.parametrize(
+    ("seed", "intercept", "effect"), [(7, 0.3, 0.3), (14, 0.3, 0.3), (7, -2.8, 2.5)]
+)
+def test_the_logit_converges_beside_a_rare_dummy(seed, intercept, effect, duplicate):
+    x, treated, y = rare_dummies(seed, 30_000, [5e-4, 1e-3, 2e-3], intercept, effect)
+    X = np.column_stack([treated, x, x[:, 3:4] if duplicate else x[:, :0]])
+    matcher = PropensityMatcher(0, outcome_model=None).fit(X, y)
+    assert_allclose((treated - matcher.propensity_) @ x, 0, atol=1e-6)  # the logit's equations
+    assert not any("converge" in note for note in matcher.summary().notes)
+
+
+def test_a_rare_dummy_that_separates_a_rare_treatment_is_found():
+    x, treated, y = rare_dummies(4, 3000, [0.003, 0.005, 0.01], -2.8, 2.5)
+    separated = sum(x[:, j] for j in range(3) if np.ptp(1 * treated[x[:, j] > 0]) == 0) > 0
+    matcher = PropensityMatcher(0, outcome_model=None).fit(np.column_stack([treated, x]), y)
+    assert np.array_equal(np.isin(matcher.propensity_, [0, 1]), separated)
+    assert_allclose((treated - matcher.propensity_) @ x, 0, atol=1e-6)

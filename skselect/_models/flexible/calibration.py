@@ -9,7 +9,8 @@ from ..._numerics.design import Design
 from ..._numerics.features import Features
 from ..._numerics.normal import mills
 from ..._numerics.weights import Weights
-from ..binary_choice import BinaryTerm, fit_binary
+from ..binary_choice import fit_binary
+from ..binary_term import BinaryTerm
 from ..index_model import LinearIndex
 from .regression import searched_size, specify
 from .strata import WeightedStrata

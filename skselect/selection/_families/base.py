@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
-from ..._models.binary_choice import BinaryTerm
+from ..._models.binary_term import BinaryTerm
 from ..._numerics.arrays import Array
 from ..._numerics.design import Design
 from ..._numerics.features import Features

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from ..._models.binary_choice import BinaryTerm, fit_binary
+from ..._models.binary_choice import fit_binary
+from ..._models.binary_term import BinaryTerm
 from ..._numerics.arrays import Array
 from ..._numerics.bivariate_normal import log_bivariate_cdf
 from ..._numerics.design import Design, gram

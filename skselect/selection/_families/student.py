@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._models.binary_choice import BinaryTerm
+from ..._models.binary_term import BinaryTerm
 from ..._numerics.arrays import Array, block_diagonal
 from ..._numerics.newton import Derivatives
 from ..._numerics.student import log_cdf_curve, log_density_curve
