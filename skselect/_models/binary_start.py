@@ -48,10 +48,14 @@ def _rough_fit(sample: BinaryTerm) -> Array:
     that differ from it. That is 3 for any dummy.
     """
     design, params = sample.design, np.zeros(sample.n_params)
-    values = design.block(slice(0, design.n_rows))
-    gaps = np.abs(values - np.median(values[:, :: design.n_rows // 64], axis=1)[:, None])
-    extent = np.zeros(len(params))
-    extent[: design.width] = gaps.sum(axis=1) / np.count_nonzero(gaps, axis=1).clip(1)
+    median = np.median(design.subset(spread_rows(design.n_rows, 65)).block(slice(0, 65)), axis=1)
+
+    def gaps(_: slice, block: Array) -> tuple[Array, Array]:
+        own = np.abs(block - median[:, None])
+        return own.sum(axis=1), np.count_nonzero(own, axis=1)
+
+    (total, count), extent = design.sums(gaps), np.zeros(len(params))
+    extent[: design.width] = total / count.clip(1)
     if design.whitening is not None:  # an absent dummy's column is then small, but not constant
         extent[1 : design.width] = extent[1 : design.width].clip(1.0)
     free = extent > 0

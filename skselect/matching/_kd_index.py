@@ -113,7 +113,7 @@ class KDIndex:
         workers = self.workers if len(targets) >= _THREADED_ROWS else 1
         # Asked in the order of a tree of their own, targets find their leaves still in cache.
         points = _lifted(targets.axes, targets)
-        order = cKDTree(points, 256, balanced_tree=False, compact_nodes=False).indices
+        order = cKDTree(points, 256, balanced_tree=False).indices
         found = self._tree.query(
             points[order], min(k, size), distance_upper_bound=bound, workers=workers
         )
