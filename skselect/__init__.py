@@ -24,7 +24,7 @@ from .selection._wrappers.regressor import SelectionCorrectedRegressor
 from .smoothing._regressor import LocalLinearRegressor
 from .tables import Table
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BiasDecomposition",
