@@ -145,7 +145,11 @@ class MaximumLikelihood:
         has_run_off = (np.abs(first.params) >= self._bound)[shape].any()
         if not search or has_run_off or not free[rhos].all():
             return [first]
-        others = other_starts(self._likelihood, first, free & ~shape, rhos, self._search_share)
+        weight = self.model.design.selection.weight
+        depth = self.model.family.deepest_valley * (weight @ weight) / weight.sum()
+        others = other_starts(
+            self._likelihood, first, free & ~shape, rhos, self._search_share, depth
+        )
         return [first, *map(self._climb, others)]
 
     def _improved(self, start: Array, sample: Likelihood) -> Array:

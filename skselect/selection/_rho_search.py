@@ -1,6 +1,7 @@
 """The likelihood's profile over ρ, and the other maxima that it reveals."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ._likelihood import Likelihood
 _HALF_GRID = np.array([0.3, 0.6, 0.95, 1.4, 2.0, 2.7, 3.5])
 _GRID = np.concatenate([-_HALF_GRID[::-1], [0.0], _HALF_GRID])
 _HOPELESS = 10  # log-likelihood points behind at the grid's end, which the rest cannot make up
+_OUTER = 0.9  # in atanh(ρ); nearer to 0, any family can have a deep valley
 
 
 def walk_profile(
@@ -52,29 +54,38 @@ def profile_likelihood(
 
 
 def other_starts(
-    likelihood: Likelihood, known: Maximum, free: Array, positions: list[int], share: float
+    likelihood: Likelihood,
+    known: Maximum,
+    free: Array,
+    positions: list[int],
+    share: float,
+    deepest_valley: float,
 ) -> Iterator[Array]:
-    """Points near the maxima that a valley in some ρ's profile parts from the known one."""
+    """Points near the maxima that a valley in some ρ's profile parts from the known one.
+
+    A walk ends early if, far from ρ = 0, it has fallen by more than ``deepest_valley``.
+    """
     objective = likelihood if share == 1 else _stand_in(likelihood, known, share)
     # Loose enough to be quick, tight enough to get the slope's sign; free of the weights' units.
     threshold = 5e-3 * share * abs(known.last.information[0, 0])
-    for position in positions:
-        here = known.params[position]
-        for direction in (-1, 1):
-            grid = direction * _GRID[direction * here + 0.1 < _GRID]
-            rising: Maximum | None = None
-            for point in walk_profile(objective, known.params, free, position, grid, threshold):
-                slope = (
-                    point.last.gradient[position] - point.last.information[position] @ point.step
-                )
-                if direction * slope > 0:
-                    rising = point
-                elif rising is not None:
-                    yield max(rising, point, key=lambda m: m.value).params
-                    rising = None
-            # Still rising at the grid's end: worth following only if it is not far behind.
-            if rising is not None and rising.value > objective(known.params).value - _HOPELESS:
-                yield rising.params
+    for position, direction in product(positions, (-1, 1)):
+        grid = direction * _GRID[direction * known.params[position] + 0.1 < _GRID]
+        rising: Maximum | None = None
+        highest = -np.inf
+        for point in walk_profile(objective, known.params, free, position, grid, threshold):
+            slope = point.last.gradient[position] - point.last.information[position] @ point.step
+            highest = max(highest, point.value)
+            is_outer = point.converged and direction * point.params[position] > _OUTER
+            if direction * slope > 0:
+                rising = point
+            elif rising is not None:
+                yield max(rising, point, key=lambda m: m.value).params
+                rising = None
+            elif is_outer and point.value < highest - deepest_valley:
+                break
+        # Still rising at the grid's end: worth following only if it is not far behind.
+        if rising is not None and rising.value > objective(known.params).value - _HOPELESS:
+            yield rising.params
 
 
 def _stand_in(likelihood: Likelihood, known: Maximum, share: float) -> Objective:

@@ -13,6 +13,7 @@ from skselect import HeckmanClassifier, ObservedOnly, metrics
 from skselect.datasets import make_credit
 from skselect.exceptions import SeparationWarning
 from skselect.model_selection import SelectionKFold, cross_val_predict_proba
+from skselect.selection._families.probit import ProbitFamily
 
 OUTCOME = [0, 1, 2]
 
@@ -96,3 +97,26 @@ def test_separation_in_the_outcome_equation():
     with pytest.warns(SeparationWarning, match="'x4' predicts the outcome"):
         model.fit(np.c_[data.X, data.y_complete * (data.X[:, 1] > 1)], data.y)
     assert np.isnan(model.coef_se_[1]) and np.isfinite(model.coef_se_[0])
+
+
+def skewed_labels(seed):
+    """Skewed errors and a weak excluded column, which give the likelihood several hills."""
+    rng = np.random.default_rng(seed)
+    X, (u, noise) = rng.normal(size=(4000, 4)), rng.normal(size=(2, 4000))
+    latent = X[:, :3] @ rng.normal(size=3) / 2 + norm.logcdf(0.9 * u + 0.45 * noise)
+    return X, np.where(1.8 + X @ [0.6, 0.6, 0.6, 0.3] + u > 0, latent > -1, np.nan)
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("count", [1, 1000])
+def test_ending_the_search_early_loses_no_maximum(monkeypatch, count):
+    def maxima():
+        model = HeckmanClassifier(outcome_features=OUTCOME, weight_type="frequency")
+        fits = (model.fit(*skewed_labels(seed), np.full(4000, count)) for seed in range(10))
+        return [[round(rho, 4) for _, rho in fit.local_maxima_] for fit in fits]
+
+    early = maxima()
+    monkeypatch.setattr(ProbitFamily, "deepest_valley", np.inf)
+    assert early == maxima()
+    assert max(map(len, early)) > 1

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
+import numpy as np
+
 from ..._models.binary_term import BinaryTerm
 from ..._numerics.arrays import Array
 from ..._numerics.design import Design
@@ -110,6 +112,8 @@ class Family(ABC):
     error_names: ClassVar[tuple[str, ...]]
     bounds: ClassVar[dict[str, float]] = {"rho": BOUNDARY}  # on their working scales' size
     search_rows: ClassVar[int] = 4000  # enough to show the shape of the profile over ρ
+    # The most that the profile falls at a high |ρ| before a higher maximum, for unit weights.
+    deepest_valley: ClassVar[float] = np.inf
     is_linear: ClassVar[bool]  # whether the mean is x·β plus something free of x·β
     has_two_step: ClassVar[bool]  # whether Heckman's two-step can check its ρσ
     starts_far: ClassVar[bool]  # whether a first climb on a subsample pays

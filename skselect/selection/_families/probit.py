@@ -107,6 +107,7 @@ class ProbitFamily(Family):
     """Van de Ven and van Praag's (1981) probit with selection."""
 
     error_names = ProbitTerm.error_names
+    deepest_valley = 10.0  # five times the deepest in simulations: the profile levels off
     is_linear = False
     has_two_step = False
     starts_far = True
