@@ -1,5 +1,6 @@
 """Maximum likelihood for the selection models."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,12 +62,15 @@ class MaximumLikelihood:
         self, rho_search: bool | str, two_step: TwoStepCheck | None, sandwich: Sandwich | None
     ) -> SelectionEstimates:
         """The highest maximum that ``rho_search`` allows."""
-        found = self._climb_all(bool(rho_search))
-        best = self._choose(found, None if rho_search == "highest" else two_step)
-        estimates = self.estimates(best, sandwich)
         independent = self.model.probit.maximum.value + sum(
             own.independent_log_likelihood for own in self.model.starts
         )
+        first, *others = self._climb_all(bool(rho_search))
+        # A climb that broke off below the fit with ρ = 0 is no rival, however near the two-step.
+        # With Student's t that fit's value is NaN, and every climb stays.
+        found = [first, *(own for own in others if own.converged or not own.value < independent)]
+        best = self._choose(found, None if rho_search == "highest" else two_step)
+        estimates = self.estimates(best, sandwich)
         test = None
         if two_step is not None:
             test = two_step.hausman_test(self._as_two_step(best.params, estimates.errors))
@@ -136,21 +140,27 @@ class MaximumLikelihood:
         )
 
     def _climb_all(self, search: bool) -> list[Maximum]:
-        free, rhos, start = self.model.free, self.model.rho_positions, self.model.start
+        start = self.model.start
         if self.model.family.starts_far and self._sample is not None:
             start = self._improved(start, self._sample)
         first = self._climb(start)
+        return [first, *map(self._climb, self._other_starts(first) if search else [])]
+
+    def _other_starts(self, first: Maximum) -> Iterator[Array]:
+        model, rhos = self.model, self.model.rho_positions
         shape = np.isfinite(self._bound)  # such as ν, which may drift where the profile is flat
         shape[rhos] = False
-        has_run_off = (np.abs(first.params) >= self._bound)[shape].any()
-        if not search or has_run_off or not free[rhos].all():
-            return [first]
-        weight = self.model.design.selection.weight
-        depth = self.model.family.deepest_valley * (weight @ weight) / weight.sum()
-        others = other_starts(
-            self._likelihood, first, free & ~shape, rhos, self._search_share, depth
-        )
-        return [first, *map(self._climb, others)]
+        has_run_off = np.abs(first.params) >= self._bound
+        if has_run_off[shape].any() or not model.free[rhos].all():
+            return
+        weight = model.design.selection.weight
+        depth = model.family.deepest_valley * (weight @ weight) / weight.sum()
+        moving = model.free & ~shape & ~has_run_off  # one ρ would run on during the other's walk
+        yield from other_starts(self._likelihood, first, moving, rhos, self._search_share, depth)
+        if self._is_on_boundary(first):  # a walk from there can miss the hills inside
+            centre = model.start
+            centre[rhos] = 0.0
+            yield centre
 
     def _improved(self, start: Array, sample: Likelihood) -> Array:
         """A few loose steps on the subsample, which save as many on all rows."""

@@ -67,7 +67,9 @@ def other_starts(
     """
     objective = likelihood if share == 1 else _stand_in(likelihood, known, share)
     # Loose enough to be quick, tight enough to get the slope's sign; free of the weights' units.
-    threshold = 5e-3 * share * abs(known.last.information[0, 0])
+    # The curvature grows without limit toward the boundary, so the total weight caps it.
+    total = sum(term.weight.sum() for term, _ in likelihood.terms)
+    threshold = 5e-3 * share * min(abs(known.last.information[0, 0]), total)
     for position, direction in product(positions, (-1, 1)):
         grid = direction * _GRID[direction * known.params[position] + 0.1 < _GRID]
         rising: Maximum | None = None

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
 
 from skselect import PropensityMatcher, SwitchingRegressor, bootstrap
 from skselect.datasets import make_roy
@@ -44,3 +45,14 @@ def test_switching_standard_errors_agree_with_the_bootstrap(regimes, covariance)
     )
     model.fit(data.X, data.y)
     assert_allclose([model.ate_se_, model.att_se_, model.atc_se_], draws.standard_error, rtol=0.12)
+
+
+@pytest.mark.filterwarnings("ignore::skselect.exceptions.SelectionWarning")
+@pytest.mark.parametrize("seed", [256, 269])
+def test_a_climb_to_the_boundary_does_not_end_below_the_fit_without_selection(seed):
+    rng = np.random.default_rng(seed)
+    X, (u, e) = rng.normal(size=(100, 6)), rng.normal(size=(2, 100))
+    X, y = np.c_[X, 0.3 + X[:, :5].sum(axis=1) / 8 + u > 0], np.exp(e)
+    model = SwitchingRegressor(6, outcome_features=slice(0, 5), method="ml")
+    with pytest.warns(ConvergenceWarning, match="boundary"):
+        assert model.fit(X, y).likelihood_ratio_test_.statistic > 10
