@@ -22,8 +22,8 @@ def normality_test(probit: BinaryFit, weights: Weights) -> HypothesisTest:
         return HypothesisTest.unavailable("the selection index takes too few values")
     params = np.append(probit.params, [0.0, 0.0])
     if weights.clusters is not None:
-        scores = probit.term.scores
-        variance = covariance(lambda: ((r, partial_out @ s) for r, s in scores(params)), weights)
+        blocks = [(rows, partial_out @ scores) for rows, scores in probit.term.scores(params)]
+        variance = covariance(lambda: blocks, weights)
     elif weights.kind == "sampling":
         rows = probit.term.design.source_rows(slice(None))
         # The null gives each score's variance, which is far steadier than its square.
