@@ -191,7 +191,8 @@ def main():
                 cells = [peer, "", ""]
                 if not isinstance(peer, str):
                     ratio, gap = peer[0] / seconds, abs(peer[1] / answer - 1)
-                    cells = [duration(peer[0] / job.repeats), f"{ratio:.3g}x", f"{gap:.0e}"]
+                    rounded = float(f"{ratio:.3g}")  # to print 6,160 and not 6.16e+03
+                    cells = [duration(peer[0] / job.repeats), f"{rounded:,g}x", f"{gap:.0e}"]
                     if np.isnan(gap):  # a yardstick, not a rival
                         cells[1:] = [f"1/{1 / ratio:.3g}", ""]
                     disagreements += [(job.name, label)] * (gap > job.tolerance)
