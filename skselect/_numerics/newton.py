@@ -40,7 +40,7 @@ class Maximum:
     converged: bool
 
 
-@np.errstate(over="ignore", invalid="ignore")  # a wild trial step is rejected by its value
+@np.errstate(all="ignore")  # a wild trial step is rejected by its value
 def maximize(
     objective: Objective,
     start: Array,
